@@ -1,0 +1,1 @@
+//! The core of hookyard: hook chains, domains, supervised plugins, storage and events.

@@ -1,0 +1,1 @@
+//! The load generator of hookyard, and its comparison with OpenCode.

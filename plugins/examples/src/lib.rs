@@ -1,0 +1,1 @@
+//! Small hookyard plugins to copy.

@@ -1,0 +1,1 @@
+//! Runs OpenCode script plugins in Bun workers, as ordinary hookyard plugins.

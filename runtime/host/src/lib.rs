@@ -1,0 +1,1 @@
+//! A plugin runtime for AI agent servers, with OpenCode's plugin API.
