@@ -1,1 +1,4 @@
 //! A plugin runtime for AI agent servers, with OpenCode's plugin API.
+
+pub mod config;
+pub mod watch;
