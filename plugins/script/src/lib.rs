@@ -1,1 +1,3 @@
 //! Runs OpenCode script plugins in Bun workers, as ordinary hookyard plugins.
+
+pub mod install;
