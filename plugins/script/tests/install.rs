@@ -89,7 +89,8 @@ async fn provided_modules_export_what_the_published_ones_do() {
         const differs = async (name, depth) => !Bun.deepEquals(
           shape(await import(name), depth), shape(await import(Bun.resolveSync(name, {modules})), depth))
         const barrels = ["effect", "@opencode/plugin", "@opencode/plugin/effect", "@opencode/schema"]
-        const others = ["zod", "zod/v3", "effect/http", "@opencode-ai/sdk", "@opencode-ai/sdk/v2", "@opencode/plugin/rpc"]
+        const others = ["zod", "zod/v3", "effect/http", "effect/schema", "effect/http/Headers"]
+        others.push("@opencode-ai/sdk", "@opencode-ai/sdk/v2", "@opencode/plugin/rpc", "@opencode/schema/v1/session")
         for (const name of ["effect", "@opencode/schema"])
           for (const file of readdirSync({modules} + `/${{name}}/dist`))
             if (file.endsWith(".js") && file !== "index.js") others.push(`${{name}}/${{file.slice(0, -3)}}`)

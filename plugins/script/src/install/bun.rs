@@ -63,7 +63,7 @@ impl Bun {
         task: &str,
     ) -> Result<(), InstallError> {
         cache::write(&folder.join("package.json"), &manifest.to_string())?;
-        // With downloads of its own, an update is never answered from an earlier one, and the home folder is left alone.
+        // With downloads of its own, an update never gets stale files, and the home folder is left alone.
         let downloads = tempfile::tempdir_in(folder).map_err(at(folder))?;
         let mut command = self.options.command(&self.path, folder);
         command.env("BUN_INSTALL_CACHE_DIR", downloads.path());

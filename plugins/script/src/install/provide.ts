@@ -16,7 +16,12 @@ const bundles = join(provided, ".bundles")
 const BUNDLES: Record<string, string[]> = {
   "effect-core": "Effect Cause Exit Scope Fiber Deferred Ref Data Layer".split(" ").map((name) => `effect/${name}`),
   "effect-stream": ["effect/Stream", "effect/Logger", "effect/Schedule"],
-  "effect-schema": ["effect/Schema", "effect/encoding", "@opencode/plugin/promise/tool", ...subpaths("@opencode/schema")],
+  "effect-schema": [
+    "effect/Schema",
+    "effect/encoding",
+    "@opencode/plugin/promise/tool",
+    ...subpaths("@opencode/schema"),
+  ],
   "effect-rest": ["@opencode/schema", ...subpaths("effect")],
   zod: ["zod", "zod/v4", "zod/v4/core", "@opencode-ai/plugin", "@opencode-ai/plugin/tool"],
   sdk: ["@opencode-ai/sdk", "@opencode-ai/sdk/client", "@opencode-ai/sdk/server"],
@@ -27,7 +32,7 @@ const BARRELS = ["effect", "@opencode/plugin", "@opencode/plugin/effect"]
 /** The bundle that holds each file. */
 const homes = new Map<string, string>()
 /** For each package, the subpaths that are served from a bundle. */
-const overrides = new Map<string, Record<string, string>>()
+const packages = new Map<string, Record<string, string>>()
 
 const quote = JSON.stringify
 
@@ -91,7 +96,9 @@ function useEarlierBundles(build: Bun.PluginBuilder, files: Set<string>): void {
     const file = path.slice(0, -".cjs".length)
     return { contents: `module.exports = ${load(file, bundles, "runtimeRequire")}`, loader: "js" }
   })
-  build.onLoad({ filter: /\.js$/ }, ({ path }) => (files.has(path) ? { contents: source(path), loader: "js" } : undefined))
+  build.onLoad({ filter: /\.js$/ }, ({ path }) =>
+    files.has(path) ? { contents: source(path), loader: "js" } : undefined,
+  )
 }
 
 async function bundle(name: string, specifiers: string[]): Promise<void> {
@@ -115,13 +122,16 @@ async function bundle(name: string, specifiers: string[]): Promise<void> {
   for (const file of files) homes.set(file, name)
 }
 
-/** Serves `specifier` from a new file, whose text is made for the folder that it is in. */
+/**
+ * Serves `specifier` from a new file, whose text is made for the folder that it is in. The file's path mirrors the
+ * specifier, because Bun before 1.5 ignores `exports` on NODE_PATH.
+ */
 function serve(specifier: string, extension: string, text: (folder: string) => string): void {
   const [, name = "", subpath = ""] = /^((?:@[^/]+\/)?[^/]+)(.*)$/.exec(specifier) ?? []
-  const file = `./served${subpath || "/index"}.${extension}`
+  const file = `.${subpath || "/index"}.${extension}`
   const path = join(provided, name, file)
   write(path, text(dirname(path)))
-  overrides.set(name, { ...overrides.get(name), [`.${subpath}`]: file })
+  packages.set(name, { ...packages.get(name), [`.${subpath}`]: file })
 }
 
 /** A stand-in for a namespace. Its first use loads the real one, which then replaces it in the importers too. */
@@ -136,12 +146,15 @@ const LAZY = `const lazy = (load) => new Proxy({}, {
 async function barrel(specifier: string): Promise<void> {
   const file = locate(specifier)
   const exports: Record<string, unknown> = await import(file)
-  const statements = [...source(file).replace(/\/\*[^]*?\*\//g, "").matchAll(/^export (\* as \w+|\{[^}]*\}) from "(.*)"/gm)]
+  const statements = [
+    ...source(file)
+      .replace(/\/\*[^]*?\*\//g, "")
+      .matchAll(/^export (\* as \w+|\{[^}]*\}) from "(.*)"/gm),
+  ]
   serve(specifier, "mjs", (folder) => {
     const lines = statements.flatMap(([, clause = "", from = ""]) => {
       const target = locate(from, dirname(file))
-      const linked = `./${relative(folder, join(provided, relative(modules, target)))}`
-      if (!homes.has(target)) return [`export ${clause} from ${quote(linked)}`]
+      if (!homes.has(target)) return [`export ${clause} from ${quote(relative(folder, target))}`]
       const whole = clause.startsWith("*")
       const names = whole ? [clause.slice("* as ".length)] : (clause.match(/\w+/g) ?? [])
       return names.map((name) => {
@@ -155,16 +168,37 @@ async function barrel(specifier: string): Promise<void> {
   })
 }
 
+/** Every subpath that a package exports, with its file. */
+function published(real: string, exports: Record<string, string | { import?: string } | null>): [string, string][] {
+  const closed = Object.keys(exports)
+    .filter((key) => !exports[key])
+    .map((key) => new Bun.Glob(key.replace(/\*$/, "**")))
+  return Object.entries(exports).flatMap(([key, value]): [string, string][] => {
+    const [before, after] = (typeof value === "string" ? value : value?.import)?.split("*") ?? []
+    if (!before) return []
+    if (after === undefined) return [[key, join(real, before)]]
+    const files = [...new Bun.Glob(after ? `**/*${after}` : "*.js").scanSync(join(real, before))]
+    return files
+      .filter((file) => file !== "index.js")
+      .map((file): [string, string] => [
+        key.replace("*", file.slice(0, file.length - after.length)),
+        join(real, before, file),
+      ])
+      .filter(([subpath]) => !(subpath in exports) && !closed.some((pattern) => pattern.match(subpath)))
+  })
+}
+
 /** Completes a package with links to its real files, for the subpaths that are not served. */
 function link(name: string, served: Record<string, string>): void {
   const [real, folder] = [join(modules, name), join(provided, name)]
-  const { version, type, exports } = JSON.parse(readFileSync(join(real, "package.json"), "utf8"))
-  // A subpath that allows only `import` would be closed to the worker's `require`.
-  const open = JSON.parse(quote(exports).replaceAll('"import":', '"default":'))
-  write(join(folder, "package.json"), quote({ name, version, type, exports: { ...open, ...served } }))
-  for (const entry of readdirSync(real)) {
-    if (entry !== "package.json" && entry !== "node_modules") symlinkSync(relative(folder, join(real, entry)), join(folder, entry))
+  const { version, exports } = JSON.parse(readFileSync(join(real, "package.json"), "utf8"))
+  const all: Record<string, string> = { ...served, "./package.json": "./package.json" }
+  for (const [subpath, file] of published(real, exports).filter(([subpath]) => !(subpath in all))) {
+    all[subpath] = `${subpath}/index.js`
+    mkdirSync(join(folder, subpath), { recursive: true })
+    symlinkSync(relative(join(folder, subpath), file), join(folder, all[subpath]))
   }
+  write(join(folder, "package.json"), quote({ name, version, exports: all }))
 }
 
 for (const [name, specifiers] of Object.entries(BUNDLES)) await bundle(name, specifiers)
@@ -172,4 +206,4 @@ for (const specifier of Object.values(BUNDLES).flat()) {
   serve(specifier, "cjs", (folder) => `module.exports = ${load(locate(specifier), folder)}`)
 }
 for (const specifier of BARRELS) await barrel(specifier)
-for (const [name, served] of overrides) link(name, served)
+for (const [name, served] of packages) link(name, served)

@@ -22,7 +22,7 @@ pub(super) fn parse(path: &Path, text: &str, rewrite: Rewrite) -> Result<Map<Str
         Ok(None) => Ok(Map::new()),
         Ok(Some(ast::Value::Object(object))) => builder.object(&object),
         Ok(Some(other)) => Err(builder.error(other.start(), "expected an object, as in { \"plugins\": [] }")),
-        Err(error) => Err(builder.error(error.range().start, error.kind().to_string())),
+        Err(error) => Err(builder.error(error.range().start, format!("not valid JSON: {}", error.kind()))),
     }
 }
 
