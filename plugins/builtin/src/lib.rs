@@ -1,1 +1,1 @@
-//! The plugins that come with hookyard.
+//! The plugins that come with hookyard. They are ordinary plugins, written against the public API alone.

@@ -1,0 +1,121 @@
+//! What a plugin is given. Each part of the API adds its own accessor, such as [`Context::tool`], in its own file.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
+
+use crate::hub::Hub;
+use crate::plugin::{Instance, Settings};
+use crate::{Error, ErrorKind, Location, Object, Result};
+
+/// A plugin's way into the runtime. Whatever is registered through it ends when this run of the plugin does.
+///
+/// It is cheap to clone, and may be used from setup, a hook, a tool, a task or a finalizer.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) hub: Arc<Hub>,
+    pub(crate) instance: Arc<Instance>,
+}
+
+impl Context {
+    /// The plugin's id.
+    pub fn id(&self) -> &str {
+        self.instance.id()
+    }
+
+    /// The directory and project being served.
+    pub fn location(&self) -> &Location {
+        &self.hub.location
+    }
+
+    /// The plugin's settings, with its options as they were written.
+    pub fn settings(&self) -> &Settings {
+        &self.instance.settings
+    }
+
+    /// The plugin's options, as a type of its own. An error names the field.
+    pub fn options<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let options: &Object = &self.settings().options;
+        serde_path_to_error::deserialize(options).map_err(|error| ErrorKind::Invalid.because(error).within("options"))
+    }
+
+    /// Runs a task until the plugin stops. If it fails or panics, the plugin has crashed.
+    pub fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) {
+        let instance = self.instance.clone();
+        let task = async move {
+            match crate::plugin::catch(task).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => drop(instance.crash(format!("a task failed: {error:#}"))),
+                Err(panic) => drop(instance.crash(format!("a task {panic}"))),
+            }
+        };
+        self.instance.scope.own_task(self.hub.tokio.spawn(task));
+    }
+
+    /// Runs `finalizer` when the plugin stops or crashes. Finalizers run, and tasks end, in reverse order.
+    pub fn defer(&self, finalizer: impl Future<Output = Result<()>> + Send + 'static) {
+        self.instance.scope.own_finalizer(finalizer.boxed());
+    }
+
+    /// Reports a problem that does not stop the plugin. It is logged once, and shown by `check` and `status`.
+    pub fn warn(&self, problem: impl Display) {
+        self.instance.record.warn(problem.to_string());
+    }
+
+    /// Declares that the plugin has crashed, so that it is restarted. Gives the error for calls that were under way.
+    pub fn crash(&self, cause: impl Display) -> Error {
+        self.instance.crash(cause.to_string())
+    }
+
+    /// Notes something the plugin offers besides hooks and transforms, for `check` to show.
+    pub fn declare(&self, what: impl Into<String>) {
+        self.instance.note_registration(what.into());
+    }
+
+    /// Runs `work`, naming it as what setup was waiting for should setup be late.
+    pub async fn waiting_on<T>(&self, what: &str, work: impl Future<Output = T>) -> T {
+        let _waiting = self.instance.waiting_on(what);
+        work.await
+    }
+
+    /// Waits until every plugin has started. Setup must not wait for this.
+    pub async fn ready(&self) {
+        self.hub.ready.cancelled().await;
+    }
+
+    /// Waits until the runtime begins to shut down.
+    pub async fn closing(&self) {
+        self.hub.closing.cancelled().await;
+    }
+}
+
+type Dispose = dyn Fn() -> BoxFuture<'static, Result<(), Error>> + Send + Sync;
+
+/// A hook or transform that is in force. Dropping this does not dispose it.
+#[derive(Clone)]
+pub struct Registration(Arc<Dispose>);
+
+impl Registration {
+    pub(crate) fn new<F>(dispose: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), Error>> + Send + 'static,
+    {
+        Self(Arc::new(move || dispose().boxed()))
+    }
+
+    /// Removes it; calls that begin afterwards do not meet it. Doing so again does nothing.
+    ///
+    /// Calls under way are not waited for, so a hook may dispose itself.
+    pub async fn dispose(&self) -> Result<(), Error> {
+        (self.0)().await
+    }
+}
+
+impl std::fmt::Debug for Registration {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Registration")
+    }
+}

@@ -1,0 +1,30 @@
+//! The domains of the plugin API. Each file has one domain's entries, rules, reads and operations.
+
+pub mod agent;
+pub mod command;
+pub mod tool;
+
+use std::sync::Weak;
+
+use crate::domain::{Domains, Handle};
+use crate::hub::Hub;
+use crate::operation::Operation;
+
+/// Lists each domain's module and editor. A domain comes after those that it reads.
+macro_rules! domains {
+    ($($module:ident::$editor:ident,)*) => {
+        pub(crate) fn start(hub: &Weak<Hub>) -> Domains {
+            Domains(vec![$(Handle::<$module::$editor>::start(hub),)*])
+        }
+
+        pub(crate) fn operations() -> Vec<Operation> {
+            [$($module::operations(),)*].into_iter().flatten().collect()
+        }
+    };
+}
+
+domains! {
+    agent::AgentEditor,
+    command::CommandEditor,
+    tool::ToolEditor,
+}

@@ -1,0 +1,238 @@
+//! The general path down a chain: any kind of stage, optional plugins, restarts under way, and timing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::Instrument;
+
+use super::chain::{Chain, Guards};
+use super::meter::Lane;
+use super::stage::{Handler, Stage};
+use super::{Crossing, Event, Fault, Hook, StageError, Worker};
+use crate::plugin::{Instance, Phase};
+use crate::wire::Payload;
+use crate::{Error, ErrorKind};
+
+/// How many chains a call may be inside, when hooks make calls that enter chains.
+pub const MAX_DEPTH: u32 = 16;
+
+tokio::task_local!(static DEPTH: u32);
+
+/// How many chains the current task is inside.
+pub fn depth() -> u32 {
+    DEPTH.try_with(|depth| *depth).unwrap_or(0)
+}
+
+/// Runs `work` as if inside `depth` chains. This carries the count to another task or back from a worker.
+pub fn at_depth<F: Future>(depth: u32, work: F) -> impl Future<Output = F::Output> {
+    DEPTH.scope(depth, work)
+}
+
+/// What one stage did with one event.
+#[derive(Debug)]
+pub struct Step<'a> {
+    /// The stage's plugin.
+    pub plugin: &'a str,
+    /// The time in the plugin's code. For a mailbox stage it includes the queue.
+    pub inside: Duration,
+    /// The time queueing for the worker and crossing to it. Neighbours in one worker share it equally.
+    pub crossing: Duration,
+    /// Why the stage failed. The call goes on all the same if the plugin is optional.
+    pub error: Option<&'a Error>,
+}
+
+type Report<'a, E> = &'a mut (dyn FnMut(Step<'_>, &E) + Send);
+
+/// One event's way down a chain.
+pub(super) struct Call<'a, H: Hook> {
+    pub caller: &'a Instance,
+    pub timed: bool,
+    /// Give each worker stage its own crossing, so that `report` sees the event between them.
+    pub separately: bool,
+    pub report: Option<Report<'a, H::Event>>,
+    pub guards: Option<&'a mut Guards>,
+}
+
+/// Why a stage, or a run of them, did not pass the event on.
+enum Stop {
+    /// Its plugin was down before it could see the event.
+    Absent,
+    /// The stage so many places into the run failed.
+    Failed(usize, Error),
+}
+
+impl<'a, H: Hook> Call<'a, H> {
+    pub fn new(caller: &'a Instance, timed: bool) -> Self {
+        Self { caller, timed, separately: false, report: None, guards: None }
+    }
+
+    pub async fn run(mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
+        let began = self.timed.then(Instant::now);
+        let depth = depth() + 1;
+        let outcome = if depth > MAX_DEPTH {
+            Err(ErrorKind::Errored.because(format!("{} was entered from within {MAX_DEPTH} hooks", H::NAME)))
+        } else {
+            let span = tracing::debug_span!("hook", hook = H::NAME);
+            at_depth(depth, self.walk(chain, event)).instrument(span).await
+        };
+        began.inspect(|began| chain.meter.record(began.elapsed()));
+        outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
+    }
+
+    async fn walk(&mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
+        let mut snapshot = match chain.open() {
+            Some(snapshot) => snapshot,
+            None => Box::pin(chain.admit(self.caller, None)).await?,
+        };
+        let mut at = 0;
+        while let Some(stage) = snapshot.stages.get(at) {
+            if !stage.applies_to(event) {
+                at += 1;
+                continue;
+            }
+            let mut run = std::slice::from_ref(stage);
+            let began = self.timed.then(Instant::now);
+            let edits_in_place = matches!(stage.handler, Handler::Sync(_) | Handler::Async(_));
+            let backup = (stage.optional && edits_in_place).then(|| Box::new(event.clone()));
+            let span = || tracing::trace_span!("stage", plugin = stage.owner().id());
+            let outcome = match &stage.handler {
+                _ if stage.owner().has_reached(Phase::Down) => Err(Stop::Absent),
+                Handler::Sync(handler) => {
+                    let outcome = span().in_scope(|| stage.enter(Lane::current(), || handler(event)));
+                    self.finish(stage, began, outcome.and_then(|outcome| outcome), event)
+                }
+                Handler::Async(handler) => {
+                    let outcome = stage.run_async(&**handler, event).instrument(span()).await;
+                    self.finish(stage, began, outcome, event)
+                }
+                Handler::Mailbox { send, probe } => {
+                    let outcome =
+                        Box::pin(stage.run_in_mailbox(send(event.clone()), &**probe).instrument(span())).await;
+                    self.finish(stage, began, outcome.map(|edited| *event = edited), event)
+                }
+                Handler::Worker { worker, .. } => {
+                    run = self.neighbours(&snapshot.stages[at..], worker, event);
+                    Box::pin(self.cross(&**worker, run, event).instrument(span())).await
+                }
+            };
+            match outcome {
+                Ok(()) => {
+                    if let Some(guards) = &mut self.guards {
+                        guards.extend(run.iter().filter(|stage| !stage.optional).map(|stage| stage.owner().clone()));
+                    }
+                }
+                Err(Stop::Failed(index, error)) if !run[index].optional || error.kind() == ErrorKind::Rejected => {
+                    return Err(error);
+                }
+                Err(Stop::Failed(..)) => backup.into_iter().for_each(|backup| *event = *backup),
+                Err(Stop::Absent) if stage.optional => {}
+                Err(Stop::Absent) => {
+                    // The call goes on through the plugin's next instance, unless the old one has seen it already.
+                    let dead = stage.owner().clone();
+                    if snapshot.stages[..at].iter().any(|earlier| Arc::ptr_eq(earlier.owner(), &dead)) {
+                        return Err(dead.gone());
+                    }
+                    let done = at.checked_sub(1).map(|last| snapshot.stages[last].place.clone());
+                    drop(snapshot);
+                    snapshot = Box::pin(chain.admit(self.caller, Some(&dead))).await?;
+                    // A plugin that has had its turn in setup order does not get another after a restart of its own.
+                    let is_done = |stage: &Arc<Stage<H>>| {
+                        done.as_ref().is_some_and(|done| match (done.late, stage.place.late) {
+                            (false, false) => stage.place.key().0 <= done.key().0,
+                            (true, false) => stage.owner().id() != dead.id(),
+                            (_, true) => stage.place.key() <= done.key(),
+                        })
+                    };
+                    at = snapshot.stages.iter().take_while(|stage| is_done(stage)).count();
+                    continue;
+                }
+            }
+            at += run.len();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(
+        &mut self,
+        stage: &Stage<H>,
+        began: Option<Instant>,
+        outcome: Result<(), Error>,
+        event: &H::Event,
+    ) -> Result<(), Stop> {
+        let outcome = outcome.map_err(|error| stage.blame(error));
+        self.note(stage, began.map(|began| (began.elapsed(), Duration::ZERO)), outcome.as_ref().err(), event);
+        outcome.map_err(|error| Stop::Failed(0, error))
+    }
+
+    #[inline]
+    fn note(&mut self, stage: &Stage<H>, times: Option<(Duration, Duration)>, error: Option<&Error>, event: &H::Event) {
+        stage.meter.count();
+        if let Some((inside, crossing)) = times {
+            stage.meter.record(inside + crossing);
+            if let Some(report) = &mut self.report {
+                report(Step { plugin: stage.owner().id(), inside, crossing, error }, event);
+            }
+        }
+    }
+
+    /// The stages from the first on that can share its crossing. An optional one goes alone, so that it can be skipped.
+    fn neighbours<'s>(
+        &self,
+        stages: &'s [Arc<Stage<H>>],
+        worker: &Arc<dyn Worker>,
+        event: &H::Event,
+    ) -> &'s [Arc<Stage<H>>] {
+        let joins = |stage: &&Arc<Stage<H>>| {
+            matches!(&stage.handler, Handler::Worker { worker: theirs, .. } if Arc::ptr_eq(theirs, worker))
+                && !(self.separately || stage.optional || stage.owner().has_reached(Phase::Down))
+                && stage.deadline == stages[0].deadline
+                && stage.applies_to(event)
+        };
+        &stages[..stages.iter().take_while(joins).count().max(1)]
+    }
+
+    async fn cross(&mut self, worker: &dyn Worker, run: &[Arc<Stage<H>>], event: &mut H::Event) -> Result<(), Stop> {
+        let began = self.timed.then(Instant::now);
+        let number = |stage: &Arc<Stage<H>>| match stage.handler {
+            Handler::Worker { handler, .. } => Some(handler),
+            _ => None,
+        };
+        let handlers: Vec<_> = run.iter().filter_map(number).collect();
+        let crossed = match Payload::encode(event) {
+            Ok(event) => {
+                let (deadline, depth, timed) = (run[0].deadline, depth(), self.timed);
+                worker.cross(Crossing { handlers: &handlers, event, deadline, depth, timed }).await
+            }
+            Err(error) => Err(Fault::Failed(0, error)),
+        };
+        let (inside, failure) = match crossed {
+            Ok(crossed) => {
+                let edited = crossed.event.map_or(Ok(()), |edited| decode::<H>(&edited).map(|edited| *event = edited));
+                let malformed = |error| ErrorKind::Errored.because(format!("it returned a malformed event: {error}"));
+                (crossed.inside, edited.err().map(|error| (run.len() - 1, malformed(error))))
+            }
+            Err(Fault::NotSent) => return Err(Stop::Absent),
+            Err(Fault::Threw(index, error)) => {
+                let outcome = <H::Error as StageError>::OUTCOME.because(error.message());
+                (Vec::new(), Some((index, error.data().cloned().into_iter().fold(outcome, Error::with_data))))
+            }
+            Err(Fault::Failed(index, error)) => (Vec::new(), Some((index, error))),
+        };
+        let failure = failure.map(|(index, error)| (index.min(run.len() - 1), error));
+        let failure = failure.map(|(index, error)| (index, run[index].blame(error)));
+        let reached = failure.as_ref().map_or(run.len(), |(index, _)| index + 1);
+        let crossing = began.map(|began| began.elapsed().saturating_sub(inside.iter().sum()) / reached as u32);
+        for (index, stage) in run[..reached].iter().enumerate() {
+            let times = crossing.map(|crossing| (inside.get(index).copied().unwrap_or_default(), crossing));
+            self.note(stage, times, failure.as_ref().filter(|(at, _)| *at == index).map(|(_, error)| error), event);
+        }
+        failure.map_or(Ok(()), |(index, error)| Err(Stop::Failed(index, error)))
+    }
+}
+
+pub(super) fn decode<H: Hook>(json: &Payload) -> Result<H::Event, Error> {
+    let event: H::Event = json.decode()?;
+    event.check().map_err(|problem| ErrorKind::Invalid.because(problem))?;
+    Ok(event)
+}

@@ -1,0 +1,183 @@
+//! Hooks by name and events as JSON, for scripts, HTTP and the command line.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::dispatch::{Call, decode};
+use super::{Handler, Hook, NAMED, Reading, Step, Worker};
+use crate::wire::{MAX_BYTES, Payload};
+use crate::{Context, Error, ErrorKind, Registration};
+
+/// A hook whose type is not known until run time.
+#[derive(Clone, Copy)]
+pub struct NamedHook(pub(super) &'static dyn ErasedHook);
+
+/// The event of a [`NamedHook`].
+pub struct AnyEvent(Box<dyn ErasedEvent>);
+
+/// Watches an event go down a chain.
+pub trait Observer: Send {
+    /// Whether [`Observer::step`] needs the event. If so, neighbours in a worker do not share a crossing.
+    fn wants_events(&self) -> bool {
+        false
+    }
+
+    /// Called after each stage.
+    fn step(&mut self, step: Step<'_>, event: Option<Payload>);
+}
+
+pub(super) trait ErasedHook: Sync {
+    fn name(&self) -> &'static str;
+    fn parse(&self, json: &Payload) -> Result<AnyEvent, Error>;
+    fn plugins(&self, ctx: &Context) -> Vec<String>;
+    fn load(&self, ctx: &Context) -> (Reading, usize);
+    fn register(&self, ctx: &Context, stage: WorkerStage) -> BoxFuture<'static, Result<Registration, Error>>;
+}
+
+pub(super) struct WorkerStage {
+    worker: Arc<dyn Worker>,
+    handler: u64,
+    provider: Option<String>,
+}
+
+trait ErasedEvent: Send + Sync {
+    fn run<'a>(
+        &'a mut self,
+        ctx: &'a Context,
+        observer: Option<&'a mut dyn Observer>,
+    ) -> BoxFuture<'a, Result<(), Error>>;
+    fn json(&self) -> Result<Payload, Error>;
+    fn duplicate(&self) -> AnyEvent;
+}
+
+struct Typed<H: Hook>(H, H::Event);
+
+impl<H: Hook> ErasedHook for H {
+    fn name(&self) -> &'static str {
+        H::NAME
+    }
+
+    fn parse(&self, json: &Payload) -> Result<AnyEvent, Error> {
+        Ok(AnyEvent(Box::new(Typed(*self, decode::<H>(json)?))))
+    }
+
+    fn plugins(&self, ctx: &Context) -> Vec<String> {
+        ctx.hooks().chain::<H>().plugins()
+    }
+
+    fn load(&self, ctx: &Context) -> (Reading, usize) {
+        let chain = ctx.hooks().chain::<H>();
+        (chain.meter.read(), chain.waiting())
+    }
+
+    fn register(&self, ctx: &Context, stage: WorkerStage) -> BoxFuture<'static, Result<Registration, Error>> {
+        let hooks = stage.provider.iter().fold(ctx.hooks(), |hooks, provider| hooks.for_provider(provider));
+        hooks.register::<H>(Handler::Worker { worker: stage.worker, handler: stage.handler }).boxed()
+    }
+}
+
+impl<H: Hook> ErasedEvent for Typed<H> {
+    fn run<'a>(
+        &'a mut self,
+        ctx: &'a Context,
+        observer: Option<&'a mut dyn Observer>,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        let Some(observer) = observer else { return ctx.hooks().run(self.0, &mut self.1).boxed() };
+        async move {
+            let (chain, separately) = (ctx.hooks().chain::<H>(), observer.wants_events());
+            let mut report = |step: Step<'_>, event: &H::Event| {
+                observer.step(step, separately.then(|| Payload::plain(event).ok()).flatten());
+            };
+            chain.meter.count();
+            let call = Call { separately, report: Some(&mut report), ..Call::new(&ctx.instance, true) };
+            call.run(chain, &mut self.1).await
+        }
+        .boxed()
+    }
+
+    fn json(&self) -> Result<Payload, Error> {
+        Payload::plain(&self.1)
+    }
+
+    fn duplicate(&self) -> AnyEvent {
+        AnyEvent(Box::new(Self(self.0, self.1.clone())))
+    }
+}
+
+impl NamedHook {
+    /// Every hook.
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMED.iter().copied()
+    }
+
+    /// Finds a hook. The error names the nearest real one.
+    pub fn find(name: &str) -> Result<Self, Error> {
+        let unknown = || crate::error::unknown("hook", name, Self::all().map(Self::name));
+        Self::all().find(|hook| hook.name() == name).ok_or_else(unknown)
+    }
+
+    /// `<domain>.<name>`.
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    /// Reads an event. An error names the field, or the line and column.
+    pub fn parse(self, json: impl Into<Payload>) -> Result<AnyEvent, Error> {
+        let json = json.into();
+        if json.json.len() > MAX_BYTES {
+            return Err(ErrorKind::TooLarge.because(format!("an event may have at most {} MiB", MAX_BYTES >> 20)));
+        }
+        self.0.parse(&json).map_err(|error| error.within(format_args!("malformed {} event", self.name())))
+    }
+
+    /// The plugin of each stage, in order.
+    pub fn plugins(self, ctx: &Context) -> Vec<String> {
+        self.0.plugins(ctx)
+    }
+
+    /// The counters of the whole chain.
+    pub fn reading(self, ctx: &Context) -> Reading {
+        self.0.load(ctx).0
+    }
+
+    /// How many calls are waiting for a plugin to come back.
+    pub fn waiting(self, ctx: &Context) -> usize {
+        self.0.load(ctx).1
+    }
+
+    /// Adds a stage that runs in a worker. It takes its place at once; the future tells when it is in force.
+    pub fn register(
+        self,
+        ctx: &Context,
+        worker: Arc<dyn Worker>,
+        handler: u64,
+        provider: Option<String>,
+    ) -> BoxFuture<'static, Result<Registration, Error>> {
+        self.0.register(ctx, WorkerStage { worker, handler, provider })
+    }
+}
+
+impl AnyEvent {
+    /// See [`Hooks::run`](super::Hooks::run).
+    pub async fn run(&mut self, ctx: &Context) -> Result<(), Error> {
+        self.0.run(ctx, None).await
+    }
+
+    /// Runs it with every stage timed and reported.
+    pub async fn run_observed(&mut self, ctx: &Context, observer: &mut dyn Observer) -> Result<(), Error> {
+        self.0.run(ctx, Some(observer)).await
+    }
+
+    /// The event as plain JSON.
+    pub fn to_json(&self) -> Result<Payload, Error> {
+        self.0.json()
+    }
+}
+
+impl Clone for AnyEvent {
+    fn clone(&self) -> Self {
+        self.0.duplicate()
+    }
+}

@@ -1,0 +1,129 @@
+//! One stage of a chain, and how each kind is run.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use smallbox::SmallBox;
+use smallbox::space::S8;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::meter::Lane;
+use super::{Event, Hook, Meter, StageError, Worker};
+use crate::plugin::{Instance, Place, panic_cause};
+use crate::{Error, ErrorKind};
+
+/// A small future stays on the stack, so most async stages do not allocate.
+pub(crate) type StageFuture<'a, E> = SmallBox<dyn Future<Output = Result<(), E>> + Send + 'a, S8>;
+
+pub(crate) trait AsyncStage<H: Hook>: Send + Sync {
+    fn call<'a>(&'a self, event: &'a mut H::Event) -> StageFuture<'a, Error>;
+}
+
+pub(crate) type SyncStage<H> = dyn Fn(&mut <H as Hook>::Event) -> Result<(), Error> + Send + Sync;
+type Delivery<H> = BoxFuture<'static, Result<Result<<H as Hook>::Event, <H as Hook>::Error>, Error>>;
+
+pub(crate) enum Handler<H: Hook> {
+    Sync(Box<SyncStage<H>>),
+    Async(Box<dyn AsyncStage<H>>),
+    /// `probe` finds out whether the actor still responds.
+    Mailbox {
+        send: Box<dyn Fn(H::Event) -> Delivery<H> + Send + Sync>,
+        probe: Box<dyn Fn() + Send + Sync>,
+    },
+    Worker {
+        worker: Arc<dyn Worker>,
+        handler: u64,
+    },
+}
+
+pub(crate) struct Stage<H: Hook> {
+    pub place: Place,
+    pub handler: Handler<H>,
+    pub provider: Option<String>,
+    pub optional: bool,
+    pub deadline: Duration,
+    pub meter: Arc<Meter>,
+    /// Snapshots are all that hold a stage, so this goes when the last call that could reach it has ended.
+    _in_flight: TaskTrackerToken,
+}
+
+impl<H: Hook> Stage<H> {
+    pub fn new(place: Place, handler: Handler<H>, provider: Option<String>) -> Self {
+        let owner = &place.owner;
+        Self {
+            handler,
+            provider,
+            optional: owner.settings.optional,
+            deadline: owner.settings.deadline.unwrap_or(H::DEADLINE),
+            meter: owner.record.meter(H::NAME),
+            _in_flight: owner.in_flight.token(),
+            place,
+        }
+    }
+
+    pub fn owner(&self) -> &Arc<Instance> {
+        &self.place.owner
+    }
+
+    #[inline]
+    pub fn applies_to(&self, event: &H::Event) -> bool {
+        self.provider.is_none() || self.provider.as_deref() == event.provider()
+    }
+
+    /// Runs the plugin's code where the watchdog can see it. A panic crashes the plugin.
+    #[inline]
+    pub fn enter<T>(&self, lane: Lane, code: impl FnOnce() -> T) -> Result<T, Error> {
+        let slot = self.meter.slot(lane);
+        slot.set_inside(true);
+        let outcome = catch_unwind(AssertUnwindSafe(code));
+        slot.set_inside(false);
+        outcome.map_err(|panic| self.owner().crash(format!("{} {}", H::NAME, panic_cause(panic))))
+    }
+
+    pub async fn run_async(&self, handler: &dyn AsyncStage<H>, event: &mut H::Event) -> Result<(), Error> {
+        let mut running = pin!(handler.call(event));
+        let mut guarded = poll_fn(|cx| {
+            self.enter(Lane::current(), || running.as_mut().poll(cx)).unwrap_or_else(|crash| Poll::Ready(Err(crash)))
+        });
+        // A stage that does not wait needs no timer.
+        match futures::poll!(Pin::new(&mut guarded)) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => Box::pin(self.in_time(guarded)).await?,
+        }
+    }
+
+    pub async fn run_in_mailbox(&self, delivery: Delivery<H>, probe: &(dyn Fn() + Sync)) -> Result<H::Event, Error> {
+        let late = |error: &Error| {
+            if error.kind() == ErrorKind::Late {
+                probe();
+            }
+        };
+        self.in_time(delivery).await.inspect_err(late)??.map_err(StageError::into_error)
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
+        match tokio::time::timeout(self.deadline, self.owner().down.run_until_cancelled(work)).await {
+            Ok(Some(outcome)) => Ok(outcome),
+            Ok(None) => Err(self.owner().gone()),
+            Err(_) => Err(ErrorKind::Late.because(format!("no answer to {} within {:?}", H::NAME, self.deadline))),
+        }
+    }
+
+    /// Counts and logs a failure of this stage, and puts the plugin's name on it.
+    #[cold]
+    pub fn blame(&self, error: Error) -> Error {
+        let (plugin, hook, outcome) = (self.owner().id(), H::NAME, error.kind().name());
+        self.meter.count_outcome(error.kind());
+        match error.kind() {
+            ErrorKind::Errored | ErrorKind::Late => tracing::warn!(plugin, hook, outcome, "{}", error.message()),
+            // These can come at the rate of the traffic, and a crash is logged once by its supervisor.
+            _ => tracing::debug!(plugin, hook, outcome, "{}", error.message()),
+        }
+        error.by(plugin)
+    }
+}

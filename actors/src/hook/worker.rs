@@ -1,0 +1,47 @@
+//! What the core asks of stages that run in another process.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+
+use crate::Error;
+use crate::wire::Payload;
+
+/// A process that runs stages. Neighbours in a chain that have the same worker share one crossing.
+pub trait Worker: Send + Sync + 'static {
+    /// Runs some handlers in order on one event. It enforces the deadline, and crashes a plugin that has died.
+    fn cross<'a>(&'a self, crossing: Crossing<'a>) -> BoxFuture<'a, Result<Crossed, Fault>>;
+}
+
+/// An event on its way to a worker.
+pub struct Crossing<'a> {
+    /// The handlers, by the numbers they were registered with.
+    pub handlers: &'a [u64],
+    /// The event.
+    pub event: Payload,
+    /// How long each handler may take.
+    pub deadline: Duration,
+    /// How many chains the call is inside, this one included. See [`at_depth`](super::at_depth).
+    pub depth: u32,
+    /// Whether to time each handler.
+    pub timed: bool,
+}
+
+/// An event on its way back.
+#[derive(Default)]
+pub struct Crossed {
+    /// The event, if any handler changed it.
+    pub event: Option<Payload>,
+    /// The time in each handler, if that was asked for.
+    pub inside: Vec<Duration>,
+}
+
+/// Why a crossing failed.
+pub enum Fault {
+    /// The worker was dead before the event was sent, so no handler saw it.
+    NotSent,
+    /// The handler at this index threw.
+    Threw(usize, Error),
+    /// The handler at this index was late, crashed or could not be given the event.
+    Failed(usize, Error),
+}

@@ -1,0 +1,186 @@
+//! Requests that wait for somebody's reply.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::{oneshot, watch};
+
+use super::{Check, Effect, Permissions, Rule};
+use crate::operation::{Operation, Wrap};
+use crate::{Error, ErrorKind, id};
+
+/// A question that has not been answered yet.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    /// What a reply names.
+    pub id: String,
+    /// What is asked.
+    #[serde(flatten)]
+    pub check: Check,
+    /// Why, if a hook said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// An answer to a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reply {
+    /// Allow it this time.
+    Once,
+    /// Allow it, and do not ask again in this session while the runtime runs.
+    Always,
+    /// Refuse it.
+    Reject,
+}
+
+/// Says that somebody will answer requests, for as long as it is kept. With nobody, an "ask" is refused.
+pub struct Attendant {
+    _present: watch::Receiver<()>,
+}
+
+#[derive(Default)]
+struct Desk {
+    pending: Mutex<IndexMap<String, Pending>>,
+    always: Mutex<HashMap<String, Vec<Allowance>>>,
+    attendants: watch::Sender<()>,
+}
+
+struct Pending {
+    request: Request,
+    answer: oneshot::Sender<(Reply, Option<String>)>,
+}
+
+enum Allowance {
+    Pattern(Rule),
+    /// A resource that was allowed as it is; a `*` in it is no wildcard.
+    Exactly(String, String),
+}
+
+impl Permissions<'_> {
+    /// Declares that the caller listens for `permission.asked` and replies.
+    pub fn attend(self) -> Attendant {
+        Attendant { _present: self.desk().attendants.subscribe() }
+    }
+
+    /// The requests that are waiting, oldest first: those of one session, or all.
+    pub fn list(self, session_id: Option<&str>) -> Vec<Request> {
+        let is_wanted = |request: &&Request| session_id.is_none_or(|id| request.check.session_id == id);
+        self.desk().pending.lock().values().map(|pending| &pending.request).filter(is_wanted).cloned().collect()
+    }
+
+    /// One request that is waiting.
+    pub fn get(self, id: &str) -> Result<Request, Error> {
+        self.desk().pending.lock().get(id).map(|pending| pending.request.clone()).ok_or_else(|| not_waiting(id))
+    }
+
+    /// Answers a request. The model is told a rejection's message.
+    pub fn reply(self, id: &str, reply: Reply, message: Option<String>) -> Result<(), Error> {
+        let desk = self.desk();
+        let Pending { request, answer } = desk.pending.lock().shift_remove(id).ok_or_else(|| not_waiting(id))?;
+        let Check { session_id, action, .. } = request.check;
+        if reply == Reply::Always {
+            let allowed: Vec<_> = match action.save {
+                Some(save) => save
+                    .iter()
+                    .map(|pattern| Allowance::Pattern(Rule::new(&action.action, pattern, Effect::Allow)))
+                    .collect(),
+                None => action
+                    .resources
+                    .into_iter()
+                    .map(|resource| Allowance::Exactly(action.action.clone(), resource))
+                    .collect(),
+            };
+            desk.always.lock().entry(session_id.clone()).or_default().extend(allowed);
+        }
+        self.0
+            .ctx
+            .event()
+            .publish("permission.replied", || json!({ "sessionID": session_id, "requestID": id, "reply": reply }));
+        drop(answer.send((reply, message)));
+        Ok(())
+    }
+
+    pub(super) fn is_always_allowed(self, session_id: &str, action: &str, resource: &str) -> bool {
+        self.desk().always.lock().get(session_id).into_iter().flatten().any(|allowance| match allowance {
+            Allowance::Pattern(rule) => rule.matches(action, resource),
+            Allowance::Exactly(allowed, on) => allowed == action && on == resource,
+        })
+    }
+
+    pub(super) async fn ask(self, check: Check, message: Option<String>) -> Result<(), Error> {
+        let (desk, (answer, answered)) = (self.desk(), oneshot::channel());
+        let nobody = check.refusal("must be asked for, and there is nobody to ask", message.clone());
+        if desk.attendants.is_closed() {
+            return Err(nobody);
+        }
+        let request = Request { id: id::ascending("per"), check: check.clone(), message };
+        desk.pending.lock().insert(request.id.clone(), Pending { request: request.clone(), answer });
+        scopeguard::defer!(drop(desk.pending.lock().shift_remove(&request.id)));
+        self.0.ctx.event().publish("permission.asked", || json!(request));
+        tokio::select! {
+            biased;
+            Ok((reply, reason)) = answered => match reply {
+                Reply::Once | Reply::Always => Ok(()),
+                Reply::Reject => Err(check.refusal("was refused", reason)),
+            },
+            () = desk.attendants.closed() => Err(nobody),
+            () = self.0.ctx.closing() => Err(nobody),
+        }
+    }
+
+    fn desk(self) -> Arc<Desk> {
+        self.0.ctx.hub.service()
+    }
+}
+
+fn not_waiting(id: &str) -> Error {
+    ErrorKind::NotFound.because(format!("no permission request \"{id}\" is waiting"))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct OfSession {
+    #[serde(rename = "sessionID")]
+    session_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Which {
+    #[serde(rename = "requestID")]
+    id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Answer {
+    #[serde(rename = "requestID")]
+    id: String,
+    #[serde(alias = "reply")]
+    decision: Reply,
+    message: Option<String>,
+}
+
+pub(crate) fn operations() -> Vec<Operation> {
+    let list = async |ctx: crate::Context, of: OfSession| Ok(ctx.permission().list(of.session_id.as_deref()));
+    vec![
+        Operation::local("permission.assert", async |ctx, check| ctx.permission().assert(check).await),
+        Operation::routed("permission.request.list", "GET /api/permission/request", Wrap::Located, list),
+        Operation::routed("permission.list", "GET /api/session/{sessionID}/permission", Wrap::Data, list),
+        Operation::routed(
+            "permission.get",
+            "GET /api/session/{sessionID}/permission/{requestID}",
+            Wrap::Data,
+            async |ctx, which: Which| ctx.permission().get(&which.id),
+        ),
+        Operation::routed(
+            "permission.reply",
+            "POST /api/session/{sessionID}/permission/{requestID}/reply",
+            Wrap::Bare,
+            async |ctx, answer: Answer| ctx.permission().reply(&answer.id, answer.decision, answer.message),
+        ),
+    ]
+}

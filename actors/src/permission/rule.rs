@@ -1,0 +1,63 @@
+//! Permission rules.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+/// What a rule or a hook decides. A later variant is stricter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// Go ahead.
+    Allow,
+    /// Somebody must agree.
+    Ask,
+    /// Refuse.
+    Deny,
+}
+
+/// Decides about the actions and resources that match its patterns, in which `*` and `?` are wildcards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rule {
+    /// Such as `shell`, `read` or a tool's name.
+    pub action: String,
+    /// Such as `git *` or `*.env`. A pattern that ends in ` *` also matches without that ending.
+    pub resource: String,
+    /// The decision.
+    pub effect: Effect,
+}
+
+impl Rule {
+    /// A rule.
+    pub fn new(action: &str, resource: &str, effect: Effect) -> Self {
+        Self { action: action.into(), resource: resource.into(), effect }
+    }
+
+    /// What a new agent starts with: all is allowed, except that `.env` files and other folders need permission.
+    pub fn defaults() -> Vec<Self> {
+        let secrets = [("*.env", Effect::Ask), ("*.env.*", Effect::Ask), ("*.env.example", Effect::Allow)];
+        let files = ["read", "edit"]
+            .into_iter()
+            .flat_map(|action| secrets.map(|(name, effect)| Self::new(action, name, effect)));
+        [Self::new("*", "*", Effect::Allow), Self::new("external_directory", "*", Effect::Ask)]
+            .into_iter()
+            .chain(files)
+            .collect()
+    }
+
+    /// Whether it applies.
+    pub fn matches(&self, action: &str, resource: &str) -> bool {
+        matches(&self.action, action)
+            && (matches(&self.resource, resource)
+                || self.resource.strip_suffix(" *").is_some_and(|bare| matches(bare, resource)))
+    }
+
+    /// The decision of the last rule that applies. If none does, somebody is asked.
+    pub fn decide<'a>(rules: impl DoubleEndedIterator<Item = &'a Self>, action: &str, resource: &str) -> Effect {
+        rules.rev().find(|rule| rule.matches(action, resource)).map_or(Effect::Ask, |rule| rule.effect)
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    pattern == "*" || if pattern.contains(['*', '?']) { WildMatch::new(pattern).matches(text) } else { pattern == text }
+}

@@ -1,0 +1,262 @@
+//! Plugins and their supervision.
+//!
+//! The [`Supervisor`] keeps the list of plugins. Each has a `PluginActor` that takes it through its `Lifecycle`, and a
+//! [`Record`] that outlives restarts. One run of a plugin is an [`Instance`], whose scope owns its tasks and finalizers.
+
+mod actor;
+mod instance;
+mod lifecycle;
+mod mailbox;
+mod record;
+mod scope;
+mod status;
+mod supervisor;
+mod watchdog;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use instance::{Instance, Phase, Place, catch, panic_cause};
+pub use mailbox::Mailbox;
+pub(crate) use record::{Record, Roster};
+pub(crate) use status::operations;
+pub use status::{HookStatus, Inspection, Plugins, State, Status};
+pub(crate) use supervisor::{Order, Supervisor};
+
+use crate::{Context, Object, Result};
+
+/// How long setup, a hook or a transform may take, unless the plugin's settings or the hook say otherwise.
+pub const DEADLINE: Duration = Duration::from_secs(60);
+
+/// A plugin. Any `async fn(Context) -> Result<()>` is one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a hookyard plugin",
+    note = "a plugin is an `async fn(ctx: Context) -> Result<()>` whose future is `Send`"
+)]
+pub trait Plugin: Send + Sync + 'static {
+    /// Registers what the plugin offers. It runs again, with a new context, on every restart.
+    fn setup(&self, ctx: Context) -> impl Future<Output = Result<()>> + Send;
+
+    /// Gets ready for a run of `setup`, as by starting a process. The plugin's deadline does not cover this.
+    fn prepare(&self) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// What `status` shows about where the plugin runs.
+    fn inspect(&self) -> Inspection {
+        Inspection::default()
+    }
+}
+
+impl<F, Setup> Plugin for F
+where
+    F: Fn(Context) -> Setup + Send + Sync + 'static,
+    Setup: Future<Output = Result<()>> + Send,
+{
+    fn setup(&self, ctx: Context) -> impl Future<Output = Result<()>> + Send {
+        self(ctx)
+    }
+}
+
+trait AnyPlugin: Send + Sync {
+    fn setup(&self, ctx: Context) -> BoxFuture<'_, Result<()>>;
+    fn prepare(&self) -> BoxFuture<'_, Result<()>>;
+    fn inspect(&self) -> Inspection;
+}
+
+impl<P: Plugin> AnyPlugin for P {
+    fn setup(&self, ctx: Context) -> BoxFuture<'_, Result<()>> {
+        Plugin::setup(self, ctx).boxed()
+    }
+
+    fn prepare(&self) -> BoxFuture<'_, Result<()>> {
+        Plugin::prepare(self).boxed()
+    }
+
+    fn inspect(&self) -> Inspection {
+        Plugin::inspect(self)
+    }
+}
+
+/// A plugin with its id and settings. Applying a clone of a running one changes nothing.
+#[derive(Clone)]
+pub struct Spec {
+    /// Names the plugin in errors, settings and storage.
+    pub id: Arc<str>,
+    /// Where it came from.
+    pub source: Source,
+    /// How it is run.
+    pub settings: Settings,
+    code: Result<Arc<dyn AnyPlugin>, String>,
+}
+
+impl Spec {
+    /// A required plugin with the usual settings.
+    pub fn new(id: &str, plugin: impl Plugin) -> Self {
+        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Ok(Arc::new(plugin)) }
+    }
+
+    /// A plugin whose code could not be loaded. If an earlier version is running, that one stays.
+    pub fn broken(id: &str, cause: String) -> Self {
+        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Err(cause) }
+    }
+
+    /// Lets calls go on without this plugin when it is down, throws or is late.
+    pub fn optional(mut self) -> Self {
+        self.settings.optional = true;
+        self
+    }
+
+    /// Sets how long its setup, hooks and transforms may take.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.settings.deadline = Some(deadline);
+        self
+    }
+
+    /// Sets what [`Context::options`] gives.
+    pub fn options(mut self, options: Object) -> Self {
+        self.settings.options = options;
+        self
+    }
+
+    /// Sets how it is stopped and restarted.
+    pub fn supervision(mut self, supervision: Supervision) -> Self {
+        self.settings.supervision = supervision;
+        self
+    }
+
+    /// Says where it came from.
+    pub fn source(mut self, source: Source) -> Self {
+        self.source = source;
+        self
+    }
+}
+
+/// Where a plugin came from, in OpenCode's terms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Source {
+    /// It comes with hookyard.
+    Builtin,
+    /// The embedding program supplied it.
+    Sdk,
+    /// A file or folder.
+    Local {
+        /// As it was configured or discovered.
+        path: PathBuf,
+    },
+    /// An installed package.
+    Package {
+        /// As it was configured.
+        target: String,
+        /// What that resolved to.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        version: Option<String>,
+    },
+}
+
+/// How one plugin is run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    /// Whether calls may go on without it.
+    pub optional: bool,
+    /// Overrides [`DEADLINE`], and a hook's own deadline.
+    pub deadline: Option<Duration>,
+    /// The plugin's own options.
+    pub options: Object,
+    /// How it is stopped and restarted.
+    pub supervision: Supervision,
+}
+
+impl Settings {
+    /// How long setup or a transform may take.
+    pub fn deadline(&self) -> Duration {
+        self.deadline.unwrap_or(DEADLINE)
+    }
+}
+
+/// The limits on stopping and restarting a plugin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Supervision {
+    /// How long calls in flight get to finish at a stop, and how long each finalizer gets.
+    pub grace: Duration,
+    /// How long a call waits for the plugin to come back.
+    pub patience: Duration,
+    /// The pause after a second crash within a minute. It doubles with each further one; the first has none.
+    pub backoff: Duration,
+    /// How many crashes within a minute make the plugin `failed`.
+    pub max_crashes: usize,
+    /// How often a failed plugin is tried again.
+    pub retry: Duration,
+}
+
+impl Default for Supervision {
+    fn default() -> Self {
+        Self {
+            grace: Duration::from_secs(5),
+            patience: Duration::from_secs(30),
+            backoff: Duration::from_millis(100),
+            max_crashes: 5,
+            retry: Duration::from_secs(30),
+        }
+    }
+}
+
+/// What an operator can do to one plugin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Control {
+    /// Stop it and start it again, while calls wait.
+    Restart,
+    /// Stop it and open its chains.
+    Stop,
+    /// Start it, if it is stopped or failed.
+    Start,
+    /// Crash it, to see how that goes.
+    Kill,
+}
+
+/// Keeps a chain or a domain closed while a required plugin is away.
+#[derive(Clone)]
+pub(crate) struct Hold {
+    pub plugin: Arc<str>,
+    /// Why calls are refused at once. Without it they wait.
+    pub failure: Option<Arc<str>>,
+    pub patience: Duration,
+    /// False where the plugin had only added entries. Such a hold lasts through a reload, but not through a failure.
+    pub restricts: bool,
+}
+
+impl Hold {
+    pub(crate) fn new(instance: &Instance) -> Self {
+        let patience = instance.settings.supervision.patience;
+        Self { plugin: instance.record.id.clone(), failure: None, patience, restricts: true }
+    }
+
+    pub(crate) fn refusal(&self, place: &str) -> crate::Error {
+        let message = match &self.failure {
+            Some(cause) => format!("{place} needs it, and it has failed: {cause}"),
+            None => format!("{place} needs it, and it is still restarting"),
+        };
+        crate::ErrorKind::Unavailable.because(message).by(&self.plugin)
+    }
+}
+
+/// What the supervision of one plugin asks of the chains and of each domain.
+#[derive(Clone)]
+pub(crate) enum Change {
+    /// Drop an instance's registrations. With a hold, close the places where they mattered.
+    Withdraw { instance: Arc<Instance>, hold: Option<Hold>, reloading: bool },
+    /// Replace the plugin's holds with this one.
+    Escalate(Hold),
+    /// Lift the plugin's holds.
+    Release(Arc<str>),
+    /// The plugins' positions changed.
+    Reorder,
+}

@@ -1,0 +1,60 @@
+//! What is known of a plugin across its restarts.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use arc_swap::ArcSwap;
+use indexmap::{IndexMap, IndexSet};
+use parking_lot::Mutex;
+
+use super::{Instance, Spec, State};
+use crate::hook::Meter;
+
+/// A plugin that keeps finding new things to be warned about must not fill the memory.
+const MAX_WARNINGS: usize = 200;
+
+/// The plugins, in order.
+pub(crate) type Roster = ArcSwap<Vec<Arc<Record>>>;
+
+pub(crate) struct Record {
+    pub id: Arc<str>,
+    pub position: AtomicUsize,
+    pub facts: Mutex<Facts>,
+}
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    /// The version in force, or else the one that could not start.
+    pub spec: Option<Spec>,
+    pub instance: Weak<Instance>,
+    pub state: State,
+    pub restarts: u64,
+    pub last_cause: Option<String>,
+    /// Why the newest version is not the one in force.
+    pub stale: Option<String>,
+    pub setup_time: std::time::Duration,
+    pub warnings: IndexSet<String>,
+    pub meters: IndexMap<&'static str, Arc<Meter>>,
+}
+
+impl Record {
+    pub fn new(id: Arc<str>) -> Arc<Self> {
+        Arc::new(Self { id, position: AtomicUsize::new(0), facts: Mutex::default() })
+    }
+
+    pub fn position(&self) -> usize {
+        self.position.load(Relaxed)
+    }
+
+    pub fn meter(&self, hook: &'static str) -> Arc<Meter> {
+        self.facts.lock().meters.entry(hook).or_default().clone()
+    }
+
+    pub fn warn(&self, problem: String) {
+        let mut facts = self.facts.lock();
+        if facts.warnings.len() < MAX_WARNINGS && facts.warnings.insert(problem.clone()) {
+            drop(facts);
+            tracing::warn!(plugin = &*self.id, "{problem}");
+        }
+    }
+}

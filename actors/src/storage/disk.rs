@@ -1,0 +1,242 @@
+//! The store on fjall. Reads go straight to it; one thread makes the writes, and syncs once for all that are waiting.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::ops::Bound;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context as _, anyhow, ensure};
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use crossbeam_channel::{Receiver, Sender};
+use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::Deserialize;
+use tokio::sync::{Mutex, Semaphore, oneshot};
+
+use super::store::Found;
+use super::{Backend, FORMAT, Space, Write};
+use crate::error::closed;
+use crate::{Error, ErrorKind, Result};
+
+/// How many writes may wait for the disk. Further callers wait their turn.
+const QUEUE: usize = 1024;
+
+/// What a write that has returned survives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Durability {
+    /// A loss of power.
+    #[default]
+    Disk,
+    /// The death of the process, but not of the machine. This is OpenCode's level.
+    Process,
+}
+
+pub(super) struct Disk {
+    /// `None` for a temporary store.
+    folder: Option<PathBuf>,
+    durability: Durability,
+    open: ArcSwapOption<Open>,
+    /// Held while opening or closing. It is true once closed.
+    is_closed: Mutex<bool>,
+    room: Semaphore,
+}
+
+struct Open {
+    writer: Sender<Commit>,
+    data: Arc<Data>,
+    thread: parking_lot::Mutex<Option<std::thread::JoinHandle<()>>>,
+}
+
+/// The fields are dropped in this order, so the folder is unlocked and deleted after the database has closed.
+struct Data {
+    spaces: Vec<Keyspace>,
+    database: Database,
+    mode: PersistMode,
+    failure: OnceLock<Error>,
+    _lock: File,
+    _temporary: Option<tempfile::TempDir>,
+}
+
+type Commit = (Vec<Write>, oneshot::Sender<Result<(), Error>>);
+
+impl Disk {
+    pub fn new(folder: Option<PathBuf>, durability: Durability) -> Self {
+        Self {
+            folder,
+            durability,
+            open: ArcSwapOption::empty(),
+            is_closed: Mutex::new(false),
+            room: Semaphore::new(QUEUE),
+        }
+    }
+
+    async fn for_writing(&self) -> Result<Arc<Open>, Error> {
+        if let Some(open) = self.open.load_full() {
+            return Ok(open);
+        }
+        let is_closed = self.is_closed.lock().await;
+        if let Some(open) = self.open.load_full() {
+            return Ok(open);
+        } else if *is_closed {
+            return Err(closed(()));
+        }
+        let (folder, durability) = (self.folder.clone(), self.durability);
+        let opened = tokio::task::spawn_blocking(move || Open::new(folder, durability)).await.map_err(closed)?;
+        let place = self.folder.as_ref().map_or("a temporary folder".into(), |folder| folder.display().to_string());
+        let open = Arc::new(
+            opened
+                .map_err(|why| ErrorKind::Unavailable.because(format!("cannot open the store in {place}: {why:#}")))?,
+        );
+        self.open.store(Some(open.clone()));
+        Ok(open)
+    }
+
+    /// A store that has never been written to is empty, and reading it does not create it.
+    async fn for_reading(&self) -> Result<Option<Arc<Open>>, Error> {
+        let exists =
+            self.open.load().is_some() || self.folder.as_ref().is_some_and(|folder| folder.join("format").exists());
+        if exists { self.for_writing().await.map(Some) } else { Ok(None) }
+    }
+}
+
+impl Open {
+    fn new(folder: Option<PathBuf>, durability: Durability) -> Result<Self> {
+        let temporary = folder.is_none().then(|| tempfile::Builder::new().prefix("hookyard-").tempdir()).transpose()?;
+        let folder = temporary.as_ref().map(|temporary| temporary.path().to_owned()).or(folder).unwrap_or_default();
+        DirBuilder::new().recursive(true).mode(0o700).create(folder.join("data"))?;
+        fs::set_permissions(folder.join("data"), fs::Permissions::from_mode(0o700))?;
+        let lock = File::create(folder.join("lock"))?;
+        lock.try_lock()
+            .map_err(|_| anyhow!("another process has it open; stop that one, or use another data folder"))?;
+        check_format(&folder)?;
+
+        let database = Database::builder(folder.join("data")).worker_threads(1).open()?;
+        let spaces = Space::ALL.iter().map(|space| database.keyspace(space.name(), KeyspaceCreateOptions::default));
+        let data = Arc::new(Data {
+            spaces: spaces.collect::<Result<_, _>>()?,
+            database,
+            mode: if durability == Durability::Disk { PersistMode::SyncData } else { PersistMode::Buffer },
+            failure: OnceLock::new(),
+            _lock: lock,
+            _temporary: temporary,
+        });
+        let ((writer, commits), written) = (crossbeam_channel::unbounded(), data.clone());
+        let thread =
+            std::thread::Builder::new().name("hookyard-store".into()).spawn(move || written.commit_all(&commits))?;
+        Ok(Self { writer, data, thread: Some(thread).into() })
+    }
+}
+
+/// The version is in a file of its own, so that it can be read without opening, and so changing, the data.
+fn check_format(folder: &Path) -> Result<()> {
+    let path = folder.join("format");
+    if !path.exists() {
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        std::io::Write::write_all(&mut draft, format!("{FORMAT}\n").as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(&path)?;
+        File::open(folder)?.sync_all()?;
+    }
+    let found: u32 = fs::read_to_string(&path)?.trim().parse().context("its format file does not hold a version")?;
+    ensure!(found <= FORMAT, "it has format {found}, and this hookyard reads up to {FORMAT}; use a newer hookyard");
+    Ok(())
+}
+
+impl Data {
+    fn commit_all(&self, commits: &Receiver<Commit>) {
+        while let Ok(first) = commits.recv() {
+            let (batches, waiters): (Vec<_>, Vec<_>) =
+                [first].into_iter().chain(commits.try_iter().take(QUEUE)).unzip();
+            // Everything in a fjall batch has one sequence number, so only the last write of a key may be in it.
+            let latest: HashMap<_, _> =
+                batches.into_iter().flatten().map(|write| ((write.space as usize, write.key), write.value)).collect();
+            let mut batch = self.database.batch().durability(Some(self.mode));
+            for ((space, key), value) in latest {
+                match value {
+                    Some(value) => batch.insert(&self.spaces[space], key, &*value),
+                    None => batch.remove(&self.spaces[space], key),
+                }
+            }
+            // fjall takes no more writes after a failed one, and its later errors do not say why.
+            let outcome = batch.commit().map_err(|why| {
+                let cause = std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string);
+                let message = format!("the store cannot be written until hookyard is restarted: {cause}");
+                self.failure.get_or_init(|| ErrorKind::Unavailable.because(message)).clone()
+            });
+            waiters.into_iter().for_each(|waiter| drop(waiter.send(outcome.clone())));
+        }
+    }
+}
+
+fn unreadable(why: fjall::Error) -> Error {
+    ErrorKind::Unavailable.because(format!("the store cannot be read: {why}"))
+}
+
+impl Backend for Disk {
+    fn open(&self) -> BoxFuture<'_, Result<(), Error>> {
+        self.for_writing().map(|open| open.map(drop)).boxed()
+    }
+
+    fn health(&self) -> BoxFuture<'_, Result<(), Error>> {
+        let failure = self.open.load().as_ref().and_then(|open| open.data.failure.get().cloned());
+        std::future::ready(failure.map_or(Ok(()), Err)).boxed()
+    }
+
+    // A point read nearly always hits memory, and costs less than a hand-over to another thread would.
+    fn get<'a>(&'a self, space: Space, key: &'a [u8]) -> BoxFuture<'a, Result<Option<Bytes>, Error>> {
+        async move {
+            let Some(open) = self.for_reading().await? else { return Ok(None) };
+            Ok(open.data.spaces[space as usize].get(key).map_err(unreadable)?.map(Bytes::from_owner))
+        }
+        .boxed()
+    }
+
+    fn scan<'a>(
+        &'a self,
+        space: Space,
+        prefix: &'a [u8],
+        after: Option<&'a [u8]>,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Found, Error>> {
+        async move {
+            let Some(open) = self.for_reading().await? else { return Ok(Found::new()) };
+            let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
+            let range = (start.map(fjall::Slice::from), fjall::util::prefix_to_range(prefix).1);
+            if after.is_some_and(|after| after > prefix && !after.starts_with(prefix)) {
+                return Ok(Found::new());
+            }
+            let read = move || {
+                let rows = open.data.database.snapshot().range(&open.data.spaces[space as usize], range).take(limit);
+                rows.map(|row| row.into_inner().map(|(key, value)| (key.to_vec(), Bytes::from_owner(value))))
+                    .collect::<Result<_, _>>()
+            };
+            tokio::task::spawn_blocking(read).await.map_err(closed)?.map_err(unreadable)
+        }
+        .boxed()
+    }
+
+    fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>> {
+        async move {
+            let _room = self.room.acquire().await.map_err(closed)?;
+            let (done, committed) = oneshot::channel();
+            self.for_writing().await?.writer.send((batch, done)).map_err(closed)?;
+            committed.await.map_err(closed)?
+        }
+        .boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        async move {
+            *self.is_closed.lock().await = true;
+            // The writer ends when its channel does, and takes the database with it.
+            let thread = self.open.swap(None).and_then(|open| open.thread.lock().take());
+            tokio::task::spawn_blocking(|| thread.map(std::thread::JoinHandle::join)).await.ok();
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,142 @@
+//! The ordered key-value store under plugin storage, credentials and sessions.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+
+use super::Durability;
+use super::disk::Disk;
+use crate::{Error, ErrorKind};
+
+/// The version of what is stored. A store with a higher one is refused, untouched.
+pub const FORMAT: u32 = 1;
+
+/// fjall panics on an empty key or one past 65,535 bytes, after it has journalled it.
+const KEY_BYTES: std::ops::RangeInclusive<usize> = 1..=60_000;
+
+/// The store's separate ranges of keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// What plugins store.
+    Plugins,
+    /// Credentials of integrations.
+    Credentials,
+    /// Sessions and their messages.
+    Sessions,
+    /// What else the host remembers, such as worktrees.
+    Host,
+}
+
+impl Space {
+    /// Every space, in the order of its discriminant.
+    pub const ALL: [Self; 4] = [Self::Plugins, Self::Credentials, Self::Sessions, Self::Host];
+
+    /// Its name in a store.
+    pub fn name(self) -> &'static str {
+        ["plugins", "credentials", "sessions", "host"][self as usize]
+    }
+}
+
+/// Sets or removes one key.
+#[derive(Clone)]
+pub struct Write {
+    /// Where the key is.
+    pub space: Space,
+    /// The key.
+    pub key: Vec<u8>,
+    /// The value, or `None` to remove it.
+    pub value: Option<Bytes>,
+}
+
+/// Keys with their values, in the order of the keys' bytes.
+pub type Found = Vec<(Vec<u8>, Bytes)>;
+
+/// Where a [`Store`] keeps its data. The methods mean what those of `Store` do, and get only valid keys.
+#[expect(missing_docs, reason = "see the methods of `Store`")]
+pub trait Backend: Send + Sync + 'static {
+    fn open(&self) -> BoxFuture<'_, Result<(), Error>>;
+    fn health(&self) -> BoxFuture<'_, Result<(), Error>>;
+    fn get<'a>(&'a self, space: Space, key: &'a [u8]) -> BoxFuture<'a, Result<Option<Bytes>, Error>>;
+    fn scan<'a>(
+        &'a self,
+        space: Space,
+        prefix: &'a [u8],
+        after: Option<&'a [u8]>,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Found, Error>>;
+    fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>>;
+    fn close(&self) -> BoxFuture<'_, ()>;
+}
+
+/// A runtime's store. It is opened on first use, or by [`Store::open`].
+#[derive(Clone)]
+pub struct Store(Arc<dyn Backend>);
+
+impl Store {
+    /// A store in this folder, which only the user can read and only one process can have open.
+    pub fn on_disk(folder: impl Into<PathBuf>, durability: Durability) -> Self {
+        Self::new(Disk::new(Some(folder.into()), durability))
+    }
+
+    /// A store that is deleted when it closes.
+    pub fn temporary() -> Self {
+        Self::new(Disk::new(None, Durability::Process))
+    }
+
+    /// A store somewhere else.
+    pub fn new(backend: impl Backend) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    /// Opens it now, creating it if need be, so that a problem shows at once.
+    pub async fn open(&self) -> Result<(), Error> {
+        self.0.open().await
+    }
+
+    /// Says why writes would fail, if they would.
+    pub async fn health(&self) -> Result<(), Error> {
+        self.0.health().await
+    }
+
+    /// Reads one key.
+    pub async fn get(&self, space: Space, key: &[u8]) -> Result<Option<Bytes>, Error> {
+        self.0.get(space, check(key)?).await
+    }
+
+    /// Reads up to `limit` keys that start with `prefix` and come after `after`, as they were at one moment.
+    pub async fn scan(&self, space: Space, prefix: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Found, Error> {
+        [Some(prefix), after]
+            .into_iter()
+            .flatten()
+            .filter(|key| !key.is_empty())
+            .try_for_each(|key| check(key).map(drop))?;
+        self.0.scan(space, prefix, after, limit).await
+    }
+
+    /// Makes all of these writes or none. Of two writes to one key, the later counts.
+    pub async fn write(&self, batch: Vec<Write>) -> Result<(), Error> {
+        batch.iter().try_for_each(|write| check(&write.key).map(drop))?;
+        self.0.write(batch).await
+    }
+
+    /// Finishes the writes under way and lets go of the data. Later calls fail.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+}
+
+impl crate::Context {
+    /// The whole store, beneath [`Context::storage`](crate::Context::storage). It is for health checks and backups.
+    pub fn store(&self) -> &Store {
+        &self.hub.store
+    }
+}
+
+fn check(key: &[u8]) -> Result<&[u8], Error> {
+    if KEY_BYTES.contains(&key.len()) {
+        return Ok(key);
+    }
+    Err(ErrorKind::Invalid.because(format!("a key must have 1 to {} bytes, not {}", KEY_BYTES.end(), key.len())))
+}
