@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 
+use super::dispatch::wants_spans;
 use super::meter::Lane;
 use super::stage::{Handler, Stage};
 use super::{Hook, Meter};
@@ -69,7 +70,8 @@ impl<H: Hook> Chain<H> {
         let lane = Lane::current();
         let timed = self.meter.slot(lane).count(lane);
         let snapshot = self.current.load();
-        if timed || !snapshot.plain || snapshot.stages.iter().any(|stage| stage.owner().has_reached(Phase::Down)) {
+        let is_down = |stage: &Arc<Stage<H>>| stage.owner().has_reached(Phase::Down);
+        if timed || !snapshot.plain || wants_spans() || snapshot.stages.iter().any(is_down) {
             return Plain::Declined { timed };
         }
         for stage in &snapshot.stages {

@@ -28,6 +28,12 @@ pub fn at_depth<F: Future>(depth: u32, work: F) -> impl Future<Output = F::Outpu
     DEPTH.scope(depth, work)
 }
 
+/// Whether a subscriber wants the spans that this path makes. While none does, asking costs one load.
+#[inline]
+pub(super) fn wants_spans() -> bool {
+    tracing::span_enabled!(tracing::Level::DEBUG)
+}
+
 /// What one stage did with one event.
 #[derive(Debug)]
 pub struct Step<'a> {

@@ -1,0 +1,30 @@
+//! The comparisons. Each module has `pub async fn compare(rig: &Rig) -> Result<Vec<Row>>`.
+
+mod hooks;
+mod stages;
+mod storage;
+
+use anyhow::{Result, bail};
+
+use crate::rig::Rig;
+use crate::row::Row;
+
+macro_rules! comparisons {
+    ($($module:ident,)*) => {
+        /// The names of the comparisons, in the order that they run.
+        pub const NAMES: &[&str] = &[$(stringify!($module),)*];
+
+        /// Runs one.
+        pub async fn run(name: &str, rig: &Rig) -> Result<Vec<Row>> {
+            match name {
+                $(stringify!($module) => $module::compare(rig).await,)*
+                _ => bail!("there is no such comparison"),
+            }
+        }
+    };
+}
+
+comparisons! {
+    hooks,
+    storage,
+}

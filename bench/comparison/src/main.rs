@@ -1,0 +1,52 @@
+//! The program behind `bench/compare`: it measures both sides of each comparison, and prints ratios beside targets.
+//!
+//! To add a comparison, write a module in [`comparisons`] and give it a line in the list there.
+
+mod allocator;
+mod comparisons;
+mod measure;
+mod rig;
+mod row;
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use rig::Rig;
+
+/// Measures hookyard against OpenCode and against bare baselines. Exits with 1 if a target is missed.
+#[derive(Parser)]
+#[command(name = "bench/compare")]
+struct Arguments {
+    /// The comparisons to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(comparisons::NAMES))]
+    names: Vec<String>,
+    /// Print the table as Markdown
+    #[arg(long)]
+    markdown: bool,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<ExitCode> {
+    let arguments = Arguments::parse();
+    let rig = Rig::set_up().await?;
+    let is_chosen = |name: &&&str| arguments.names.is_empty() || arguments.names.iter().any(|chosen| chosen == *name);
+    let (mut rows, mut all_ran) = (Vec::new(), true);
+    for name in comparisons::NAMES.iter().filter(is_chosen) {
+        let began = Instant::now();
+        match comparisons::run(name, &rig).await {
+            Ok(measured) => {
+                eprintln!("{name}: measured in {:.0?}", began.elapsed());
+                rows.extend(measured);
+            }
+            Err(error) => {
+                eprintln!("{name}: FAILED: {error:#}");
+                all_ran = false;
+            }
+        }
+    }
+    println!("{}\n\n{}", row::table(&rows, arguments.markdown), rig::describe()?);
+    Ok(if all_ran && !rows.iter().any(row::Row::misses) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

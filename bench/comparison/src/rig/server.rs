@@ -1,0 +1,90 @@
+//! `serve` of either host, in a scratch project.
+
+use std::fs::{self, File};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use hookyard_actors::process::ProcessGroup;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::process::{Child, Command};
+
+use super::project::free_port;
+use super::{Project, Rig, peer};
+
+const PASSWORD: &str = "compare";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A program that runs plugins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Host {
+    Hookyard,
+    OpenCode,
+}
+
+/// A running host. Dropping this kills it.
+pub struct Server<'a> {
+    rig: &'a Rig,
+    project: &'a Project,
+    url: String,
+    child: Child,
+    _group: ProcessGroup,
+}
+
+impl<'a> Server<'a> {
+    /// Starts the process, and does not wait for it.
+    pub fn start(rig: &'a Rig, host: Host, project: &'a Project) -> Result<Self> {
+        let port = free_port()?.to_string();
+        let url = format!("http://127.0.0.1:{port}");
+        let log = File::create(project.beside("host.log"))?;
+        let mut command = Command::new(match host {
+            Host::Hookyard => rig.hookyard.clone(),
+            Host::OpenCode => peer::executable(&rig.peer),
+        });
+        command.args(["serve", "--hostname", "127.0.0.1", "--port", &port]).current_dir(project.directory());
+        command.env_clear().envs(project.variables.iter().cloned());
+        command.env("CASE_URL", &url).env("OPENCODE_SERVER_PASSWORD", PASSWORD);
+        command.env("HOOKYARD_CACHE_DIR", &rig.cache).env("HOOKYARD_BUN", &rig.toolchain.bun);
+        command
+            .envs(["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"].map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        let (_group, child) = ProcessGroup::spawn(&mut command)?;
+        Ok(Self { rig, project, url, child, _group })
+    }
+
+    /// The answer to a `GET`, if the host gives one yet.
+    pub async fn get(&self, route: &str) -> Option<Value> {
+        let request = self.rig.http.get(format!("{}{route}", self.url)).basic_auth("opencode", Some(PASSWORD));
+        request.timeout(PATIENCE).send().await.ok()?.error_for_status().ok()?.json().await.ok()
+    }
+
+    /// Tries `probe` with pauses between, until it gives something. An error has the end of the host's output.
+    pub async fn until<T>(&mut self, pause: Duration, probe: impl AsyncFn(&Self) -> Option<T>) -> Result<T> {
+        let began = Instant::now();
+        let problem = loop {
+            match (probe(self).await, self.child.try_wait()?) {
+                (Some(found), _) => return Ok(found),
+                (None, Some(status)) => break format!("the host ended with {status}"),
+                (None, None) if began.elapsed() > PATIENCE => break format!("the host was not done in {PATIENCE:?}"),
+                // Tokio's timer would round a short pause up to a millisecond or two.
+                (None, None) => std::thread::sleep(pause),
+            }
+        };
+        let log = fs::read_to_string(self.project.beside("host.log"))?;
+        bail!("{problem}; its output ends:\n{}", &log[log.floor_char_boundary(log.len().saturating_sub(2000))..])
+    }
+
+    /// Waits for what a workload's plugin passes to `report`.
+    pub async fn report<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let pause = Duration::from_millis(20);
+        // OpenCode loads a directory's plugins on the first request that needs them.
+        self.until(pause, async |server| server.get("/api/plugin").await).await?;
+        let report = self.until(pause, async |server| fs::read(server.project.beside("report.json")).ok()).await?;
+        let report: Value = serde_json::from_slice(&report)?;
+        match report["scenarioFailed"].as_str() {
+            Some(cause) => bail!("{cause}"),
+            None => Ok(serde_json::from_value(report)?),
+        }
+    }
+}
