@@ -2,7 +2,14 @@
 
 pub mod agent;
 pub mod command;
+pub mod mcp;
+pub mod reference;
+pub mod rpc;
+pub mod skill;
 pub mod tool;
+pub mod vcs;
+pub mod websearch;
+pub mod worktree;
 
 use std::sync::Weak;
 
@@ -27,4 +34,11 @@ domains! {
     agent::AgentEditor,
     command::CommandEditor,
     tool::ToolEditor,
+    mcp::McpEditor,
+    reference::ReferenceEditor,
+    rpc::RpcEditor,
+    skill::SkillEditor,
+    vcs::VcsEditor,
+    websearch::WebSearchEditor,
+    worktree::WorktreeEditor,
 }

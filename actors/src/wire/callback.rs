@@ -90,6 +90,15 @@ where
         Function::new(Native(Box::new(move |input| run(input).boxed()))).into()
     }
 
+    /// Wraps a Rust function of something that several callbacks share.
+    pub fn on<T: Send + Sync + 'static, F: Future<Output = Result<O>> + Send + 'static>(
+        shared: &Arc<T>,
+        run: impl Fn(Arc<T>, I) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let shared = shared.clone();
+        Self::new(move |input| run(shared.clone(), input))
+    }
+
     /// Calls it. Dropping the future cancels the call. A hook may call this.
     pub async fn call(&self, input: I) -> Result<O, Error> {
         let work = async {
