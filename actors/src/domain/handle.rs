@@ -31,7 +31,8 @@ impl<E: Editor> Published<E> {
         let before = self.snapshot.swap(snapshot.clone());
         hub.domains.downstream(E::NAME).for_each(|domain| domain.invalidate(!hub.ready.is_cancelled()));
         self.changes.send_replace(());
-        if let Some(event) = E::EVENT.filter(|_| E::differs(&before, &snapshot)) {
+        let own = E::EVENT.filter(|_| E::differs(&before, &snapshot));
+        for event in E::second_event(&before, &snapshot).into_iter().chain(own) {
             hub.bus.publish(event, || serde_json::json!({}));
         }
         // Freeing a large catalog takes milliseconds, which every actor on this thread would wait out.

@@ -51,4 +51,9 @@ pub trait Editor: Sized + Send + 'static {
     fn differs(_before: &Self::Snapshot, _after: &Self::Snapshot) -> bool {
         true
     }
+
+    /// A second event that is due, for an upstream domain whose reads go through this one's snapshot.
+    fn second_event(_before: &Self::Snapshot, _after: &Self::Snapshot) -> Option<&'static str> {
+        None
+    }
 }

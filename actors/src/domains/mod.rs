@@ -2,7 +2,10 @@
 
 pub mod agent;
 pub mod command;
+pub mod integration;
 pub mod mcp;
+pub mod model;
+pub mod provider;
 pub mod reference;
 pub mod rpc;
 pub mod skill;
@@ -33,6 +36,9 @@ macro_rules! domains {
 domains! {
     agent::AgentEditor,
     command::CommandEditor,
+    integration::IntegrationEditor,
+    provider::ProviderEditor,
+    model::ModelEditor,
     tool::ToolEditor,
     mcp::McpEditor,
     reference::ReferenceEditor,
