@@ -10,6 +10,7 @@ pub mod domain;
 pub mod domains;
 pub mod hook;
 pub mod id;
+pub mod llm;
 pub mod operation;
 pub mod permission;
 pub mod plugin;

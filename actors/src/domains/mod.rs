@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod command;
+pub mod driver;
 pub mod integration;
 pub mod mcp;
 pub mod model;
@@ -39,6 +40,7 @@ domains! {
     integration::IntegrationEditor,
     provider::ProviderEditor,
     model::ModelEditor,
+    driver::DriverEditor,
     tool::ToolEditor,
     mcp::McpEditor,
     reference::ReferenceEditor,

@@ -1,5 +1,6 @@
 //! Permissions: the rules decide, the `evaluate` hook may overrule them, and an "ask" waits for a reply.
 
+mod path;
 mod request;
 mod rule;
 
@@ -8,6 +9,7 @@ use std::ops::Deref;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use path::Access;
 pub(crate) use request::operations;
 pub use request::{Attendant, Reply, Request};
 pub use rule::{Effect, Rule};

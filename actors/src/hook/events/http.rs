@@ -24,6 +24,13 @@ about_a_model!(HttpRequestEvent, HttpResponseEvent);
 pub struct HttpRequestEvent {
     /// The request.
     pub request: HttpRequest,
+    /// Set this to answer the request yourself. Then nothing is sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<HttpResponse>,
+    /// Set this to send the request yourself, as the last stage leaves it. The provider's timeouts apply to the call,
+    /// not the hook's deadline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<Callback<HttpRequest, HttpResponse>>,
     /// The call.
     #[serde(flatten)]
     pub call: ModelCall,

@@ -1,0 +1,108 @@
+//! Drivers: what speaks to a provider. A model's `package` says which one serves it.
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use crate::domain::{Domain, Draft, Editor, Entries, Entry, Replay, Table};
+use crate::llm::{Chunk, ModelFailure, Request};
+use crate::operation::Operation;
+use crate::wire::{Callback, Function};
+use crate::{Context, Error, Registration};
+
+/// Gives the next chunk of an answer each time it is called, and nothing at the end. Dropping it ends the model call.
+pub type Pull = Callback<(), Option<Result<Chunk, ModelFailure>>>;
+
+/// A driver. Of those that fit a model, the last one added is asked first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Driver {
+    /// What it is called.
+    pub id: String,
+    /// The packages whose models it serves. Without any, it is asked about every model.
+    #[serde(default)]
+    pub packages: Vec<String>,
+    /// Begins a call, or gives nothing to leave it to the next driver.
+    pub call: Callback<Request, Option<Pull>>,
+}
+
+impl Driver {
+    /// A driver that runs a Rust function. Its stream ends with [`Chunk::Finish`] or with a failure.
+    pub fn new<S>(id: &str, packages: &[&str], call: impl Fn(Request) -> S + Send + Sync + 'static) -> Self
+    where
+        S: Stream<Item = Result<Chunk, ModelFailure>> + Send + 'static,
+    {
+        let call = Callback::new(move |request| {
+            let chunks = Arc::new(Mutex::new(call(request).boxed()));
+            std::future::ready(Ok(Some(Pull::new(move |()| {
+                let chunks = chunks.clone();
+                async move { Ok(chunks.lock().await.next().await) }
+            }))))
+        });
+        Self { id: id.into(), packages: packages.iter().map(|&package| package.into()).collect(), call }
+    }
+
+    pub(crate) fn fits(&self, package: &str) -> bool {
+        self.packages.is_empty() || self.packages.iter().any(|served| served == package)
+    }
+}
+
+impl Entry for Driver {
+    const KIND: &'static str = "driver";
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn keep_identity(&mut self, before: &Self) {
+        self.id.clone_from(&before.id);
+    }
+
+    fn functions(&mut self) -> Vec<&mut Function> {
+        vec![self.call.function_mut()]
+    }
+}
+
+/// The drivers, by id.
+pub type DriverEditor = Table<Driver>;
+
+impl Editor for DriverEditor {
+    const NAME: &'static str = "driver";
+
+    type Snapshot = Entries<Driver>;
+
+    async fn fresh(replay: &Replay) -> Result<Self, Error> {
+        Ok(Table::new(replay))
+    }
+
+    fn commit(self) -> Entries<Driver> {
+        self.into_entries()
+    }
+
+    fn draft(&mut self, _: &[String]) -> Option<&mut dyn Draft> {
+        Some(self)
+    }
+}
+
+impl Context {
+    /// The drivers.
+    pub fn driver(&self) -> Domain<'_, DriverEditor> {
+        self.domain()
+    }
+}
+
+impl Domain<'_, DriverEditor> {
+    /// Adds one driver. This is a transform that does nothing else.
+    pub async fn register(&self, driver: Driver) -> Result<Registration, Error> {
+        self.transform(move |drivers| {
+            drivers.add(driver.clone());
+            Ok(())
+        })
+        .await
+    }
+}
+
+pub(super) fn operations() -> Vec<Operation> {
+    Vec::new()
+}
