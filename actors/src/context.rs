@@ -70,6 +70,17 @@ impl Context {
         self.instance.crash(cause.to_string())
     }
 
+    /// Like [`Context::crash`], when another plugin is at fault. It does not count towards this one's back-off.
+    pub fn crash_as_bystander(&self, cause: impl Display) -> Error {
+        self.instance.is_bystander.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.crash(cause)
+    }
+
+    /// Asks for this run of the plugin to be stopped in good order and started again.
+    pub fn request_restart(&self) {
+        self.instance.request_restart();
+    }
+
     /// Notes something the plugin offers besides hooks and transforms, for `check` to show.
     pub fn declare(&self, what: impl Into<String>) {
         self.instance.note_registration(what.into());

@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::chain::{Chain, Guards};
 use super::meter::Lane;
 use super::stage::{Handler, Stage};
-use super::{Crossing, Event, Fault, Hook, StageError, Worker};
+use super::{Crossing, Event, Fault, Hook, StageError, Worker, WorkerStage};
 use crate::plugin::{Instance, Phase};
 use crate::wire::Payload;
 use crate::{Error, ErrorKind};
@@ -116,7 +116,7 @@ impl<'a, H: Hook> Call<'a, H> {
                         Box::pin(stage.run_in_mailbox(send(event.clone()), &**probe).instrument(span())).await;
                     self.finish(stage, began, outcome.map(|edited| *event = edited), event)
                 }
-                Handler::Worker { worker, .. } => {
+                Handler::Worker(WorkerStage { worker, .. }) => {
                     run = self.neighbours(&snapshot.stages[at..], worker, event);
                     Box::pin(self.cross(&**worker, run, event).instrument(span())).await
                 }
@@ -190,7 +190,7 @@ impl<'a, H: Hook> Call<'a, H> {
         event: &H::Event,
     ) -> &'s [Arc<Stage<H>>] {
         let joins = |stage: &&Arc<Stage<H>>| {
-            matches!(&stage.handler, Handler::Worker { worker: theirs, .. } if Arc::ptr_eq(theirs, worker))
+            matches!(&stage.handler, Handler::Worker(WorkerStage { worker: theirs, .. }) if Arc::ptr_eq(theirs, worker))
                 && !(self.separately || stage.optional || stage.owner().has_reached(Phase::Down))
                 && stage.deadline == stages[0].deadline
                 && stage.applies_to(event)
@@ -201,7 +201,7 @@ impl<'a, H: Hook> Call<'a, H> {
     async fn cross(&mut self, worker: &dyn Worker, run: &[Arc<Stage<H>>], event: &mut H::Event) -> Result<(), Stop> {
         let began = self.timed.then(Instant::now);
         let number = |stage: &Arc<Stage<H>>| match stage.handler {
-            Handler::Worker { handler, .. } => Some(handler),
+            Handler::Worker(WorkerStage { handler, .. }) => Some(handler),
             _ => None,
         };
         let handlers: Vec<_> = run.iter().filter_map(number).collect();

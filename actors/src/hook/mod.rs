@@ -27,7 +27,7 @@ pub(crate) use meter::Meter;
 pub use meter::Reading;
 pub use named::{AnyEvent, NamedHook, Observer};
 pub(crate) use stage::Handler;
-pub use worker::{Crossed, Crossing, Fault, Worker};
+pub use worker::{Crossed, Crossing, Fault, Worker, WorkerStage};
 
 use crate::domains::tool::{ToolCall, ToolError};
 use crate::plugin::DEADLINE;

@@ -1,12 +1,10 @@
 //! Hooks by name and events as JSON, for scripts, HTTP and the command line.
 
-use std::sync::Arc;
-
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::dispatch::{Call, decode};
-use super::{Handler, Hook, NAMED, Reading, Step, Worker};
+use super::{Handler, Hook, NAMED, Reading, Step, WorkerStage};
 use crate::wire::{MAX_BYTES, Payload};
 use crate::{Context, Error, ErrorKind, Registration};
 
@@ -33,13 +31,12 @@ pub(super) trait ErasedHook: Sync {
     fn parse(&self, json: &Payload) -> Result<AnyEvent, Error>;
     fn plugins(&self, ctx: &Context) -> Vec<String>;
     fn load(&self, ctx: &Context) -> (Reading, usize);
-    fn register(&self, ctx: &Context, stage: WorkerStage) -> BoxFuture<'static, Result<Registration, Error>>;
-}
-
-pub(super) struct WorkerStage {
-    worker: Arc<dyn Worker>,
-    handler: u64,
-    provider: Option<String>,
+    fn register(
+        &self,
+        ctx: &Context,
+        stage: WorkerStage,
+        provider: Option<&str>,
+    ) -> BoxFuture<'static, Result<Registration, Error>>;
 }
 
 trait ErasedEvent: Send + Sync {
@@ -72,9 +69,14 @@ impl<H: Hook> ErasedHook for H {
         (chain.meter.read(), chain.waiting())
     }
 
-    fn register(&self, ctx: &Context, stage: WorkerStage) -> BoxFuture<'static, Result<Registration, Error>> {
-        let hooks = stage.provider.iter().fold(ctx.hooks(), |hooks, provider| hooks.for_provider(provider));
-        hooks.register::<H>(Handler::Worker { worker: stage.worker, handler: stage.handler }).boxed()
+    fn register(
+        &self,
+        ctx: &Context,
+        stage: WorkerStage,
+        provider: Option<&str>,
+    ) -> BoxFuture<'static, Result<Registration, Error>> {
+        let hooks = provider.iter().fold(ctx.hooks(), |hooks, provider| hooks.for_provider(provider));
+        hooks.register::<H>(Handler::Worker(stage)).boxed()
     }
 }
 
@@ -151,11 +153,10 @@ impl NamedHook {
     pub fn register(
         self,
         ctx: &Context,
-        worker: Arc<dyn Worker>,
-        handler: u64,
-        provider: Option<String>,
+        stage: WorkerStage,
+        provider: Option<&str>,
     ) -> BoxFuture<'static, Result<Registration, Error>> {
-        self.0.register(ctx, WorkerStage { worker, handler, provider })
+        self.0.register(ctx, stage, provider)
     }
 }
 

@@ -13,7 +13,7 @@ use smallbox::space::S8;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::meter::Lane;
-use super::{Event, Hook, Meter, StageError, Worker};
+use super::{Event, Hook, Meter, StageError, WorkerStage};
 use crate::plugin::{Instance, Place, panic_cause};
 use crate::{Error, ErrorKind};
 
@@ -35,10 +35,7 @@ pub(crate) enum Handler<H: Hook> {
         send: Box<dyn Fn(H::Event) -> Delivery<H> + Send + Sync>,
         probe: Box<dyn Fn() + Send + Sync>,
     },
-    Worker {
-        worker: Arc<dyn Worker>,
-        handler: u64,
-    },
+    Worker(WorkerStage),
 }
 
 pub(crate) struct Stage<H: Hook> {

@@ -1,16 +1,27 @@
 //! What the core asks of stages that run in another process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 
 use crate::Error;
-use crate::wire::Payload;
+use crate::wire::{Function, Payload};
 
 /// A process that runs stages. Neighbours in a chain that have the same worker share one crossing.
 pub trait Worker: Send + Sync + 'static {
     /// Runs some handlers in order on one event. It enforces the deadline, and crashes a plugin that has died.
     fn cross<'a>(&'a self, crossing: Crossing<'a>) -> BoxFuture<'a, Result<Crossed, Fault>>;
+}
+
+/// A stage that runs in a worker.
+pub struct WorkerStage {
+    /// The worker.
+    pub worker: Arc<dyn Worker>,
+    /// The number by which it knows the handler.
+    pub handler: u64,
+    /// The handler itself, which the worker keeps for as long as this is held.
+    pub function: Function,
 }
 
 /// An event on its way to a worker.

@@ -27,6 +27,8 @@ pub(crate) enum Command {
     Load(Spec),
     Control(Control),
     Crashed(Arc<Instance>),
+    /// This instance asks to be restarted.
+    Renew(Arc<Instance>),
     /// The pause that had this number is over.
     Retry(u64),
 }
@@ -57,6 +59,7 @@ impl Handler<Command> for PluginActor {
                 Command::Control(Control::Restart) => plugin.restart().await?,
                 Command::Control(Control::Kill) => plugin.kill().await,
                 Command::Crashed(instance) => plugin.crashed(&instance).await,
+                Command::Renew(instance) => plugin.renew(&instance).await?,
                 Command::Retry(pause) => plugin.retry(pause).await?,
             }
             Ok(Vec::new())

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use actix::WeakAddr;
@@ -36,6 +36,7 @@ pub(crate) struct Instance {
     pub in_flight: TaskTracker,
     /// Set when calls under way must end.
     pub down: CancellationToken,
+    pub is_bystander: AtomicBool,
     phase: AtomicU8,
     cause: OnceLock<String>,
     actor: Option<WeakAddr<PluginActor>>,
@@ -65,6 +66,7 @@ impl Instance {
             scope: Scope::default(),
             in_flight: TaskTracker::new(),
             down: CancellationToken::new(),
+            is_bystander: AtomicBool::new(false),
             phase: AtomicU8::new(Phase::Setup as u8),
             cause: OnceLock::new(),
             actor,
@@ -125,6 +127,12 @@ impl Instance {
             }
         }
         error
+    }
+
+    pub fn request_restart(self: &Arc<Self>) {
+        if let Some(actor) = self.actor.as_ref().and_then(WeakAddr::upgrade) {
+            actor.do_send(Command::Renew(self.clone()));
+        }
     }
 
     pub fn crash_cause(&self) -> Option<&str> {

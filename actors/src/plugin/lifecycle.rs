@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use actix::WeakAddr;
@@ -115,9 +116,17 @@ impl Lifecycle {
     }
 
     pub async fn crashed(&mut self, instance: &Arc<Instance>) {
-        if !self.booting && self.live.as_ref().is_some_and(|live| Arc::ptr_eq(live, instance)) {
+        if self.is_in_service(instance) {
             self.recover().await;
         }
+    }
+
+    pub async fn renew(&mut self, instance: &Arc<Instance>) -> Result<(), Error> {
+        if self.is_in_service(instance) && !self.hub.closing.is_cancelled() { self.restart().await } else { Ok(()) }
+    }
+
+    fn is_in_service(&self, instance: &Arc<Instance>) -> bool {
+        !self.booting && self.live.as_ref().is_some_and(|live| Arc::ptr_eq(live, instance))
     }
 
     pub async fn retry(&mut self, pause: u64) -> Result<(), Error> {
@@ -223,7 +232,7 @@ impl Lifecycle {
         self.retire(Reason::Crash).await;
 
         let limits = instance.settings.supervision;
-        self.crashes.push_back(Instant::now());
+        self.crashes.extend((!instance.is_bystander.load(Relaxed)).then(Instant::now));
         while self.crashes.front().is_some_and(|crash| crash.elapsed() > CRASH_WINDOW) {
             self.crashes.pop_front();
         }
