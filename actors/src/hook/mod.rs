@@ -11,6 +11,7 @@ pub mod events;
 mod meter;
 mod named;
 mod stage;
+mod timing;
 mod worker;
 
 use std::time::Duration;
@@ -27,6 +28,7 @@ pub(crate) use meter::Meter;
 pub use meter::Reading;
 pub use named::{AnyEvent, NamedHook, Observer};
 pub(crate) use stage::Handler;
+pub use timing::Timing;
 pub use worker::{Crossed, Crossing, Fault, Worker, WorkerStage};
 
 use crate::domains::tool::{ToolCall, ToolError};
