@@ -7,7 +7,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 
 use super::dispatch::wants_spans;
-use super::meter::Lane;
+use super::meter::{Lane, PLAIN_SAMPLE, SAMPLE, is_timed};
 use super::stage::{Handler, Stage};
 use super::{Hook, Meter};
 use crate::error::closed;
@@ -68,10 +68,14 @@ impl<H: Hook> Chain<H> {
     #[inline]
     pub(super) fn run_plain(&self, event: &mut H::Event) -> Plain {
         let lane = Lane::current();
-        let timed = self.meter.slot(lane).count(lane);
+        let call = self.meter.slot(lane).count(lane);
         let snapshot = self.current.load();
+        if !snapshot.plain {
+            return Plain::Declined { timed: is_timed(call, SAMPLE) };
+        }
+        let timed = is_timed(call, PLAIN_SAMPLE);
         let is_down = |stage: &Arc<Stage<H>>| stage.owner().has_reached(Phase::Down);
-        if timed || !snapshot.plain || wants_spans() || snapshot.stages.iter().any(is_down) {
+        if timed || wants_spans() || snapshot.stages.iter().any(is_down) {
             return Plain::Declined { timed };
         }
         for stage in &snapshot.stages {

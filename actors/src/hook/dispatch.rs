@@ -1,5 +1,6 @@
 //! The general path down a chain: any kind of stage, optional plugins, restarts under way, and timing.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use tracing::Instrument;
 
 use super::chain::{Chain, Guards};
 use super::meter::Lane;
-use super::stage::{Handler, Stage};
+use super::stage::{Handler, Stage, run_inline};
 use super::{Crossing, Event, Fault, Hook, StageError, Worker, WorkerStage};
 use crate::plugin::{Instance, Phase};
 use crate::wire::Payload;
@@ -79,7 +80,8 @@ impl<'a, H: Hook> Call<'a, H> {
             Err(ErrorKind::Errored.because(format!("{} was entered from within {MAX_DEPTH} hooks", H::NAME)))
         } else {
             let span = tracing::debug_span!("hook", hook = H::NAME);
-            at_depth(depth, self.walk(chain, event)).instrument(span).await
+            // Pinned here, the future is not copied into each wrapper.
+            at_depth(depth, pin!(self.walk(chain, event))).instrument(span).await
         };
         began.inspect(|began| chain.meter.record(began.elapsed()));
         outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
@@ -90,7 +92,8 @@ impl<'a, H: Hook> Call<'a, H> {
             Some(snapshot) => snapshot,
             None => Box::pin(chain.admit(self.caller, None)).await?,
         };
-        let mut at = 0;
+        let is_watched = self.timed || self.guards.is_some() || wants_spans();
+        let mut at = if is_watched { 0 } else { run_inline(&snapshot.stages, event).await? };
         while let Some(stage) = snapshot.stages.get(at) {
             if !stage.applies_to(event) {
                 at += 1;

@@ -8,8 +8,14 @@ use parking_lot::Mutex;
 
 use crate::ErrorKind;
 
-/// One call in this many is timed, after the first so many on each thread.
-const SAMPLE: u64 = 512;
+/// So many calls on each thread are timed before sampling begins.
+const ALWAYS_TIMED: u64 = 512;
+
+/// After that, one call in this many is timed.
+pub(super) const SAMPLE: u64 = 64;
+
+/// The same for a chain of plain functions, where timing a call costs as much as making thirty.
+pub(super) const PLAIN_SAMPLE: u64 = 4096;
 
 /// Timings are kept in four buckets per doubling, from 1 ns to about 18 minutes.
 const BUCKETS: usize = 160;
@@ -48,23 +54,28 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// Counts a call, and says whether it is one to time.
+    /// Counts a call, and gives the number of those before it.
     #[inline]
-    pub fn count(&self, lane: Lane) -> bool {
-        let before = if lane.0 == 0 {
+    pub fn count(&self, lane: Lane) -> u64 {
+        if lane.0 == 0 {
             self.calls.fetch_add(1, Relaxed)
         } else {
             let before = self.calls.load(Relaxed);
             self.calls.store(before + 1, Relaxed);
             before
-        };
-        before < SAMPLE || before.is_multiple_of(SAMPLE)
+        }
     }
 
     #[inline]
     pub fn set_inside(&self, inside: bool) {
         self.inside.store(inside.into(), Relaxed);
     }
+}
+
+/// Whether the call with this number is in the sample.
+#[inline]
+pub(super) fn is_timed(call: u64, one_in: u64) -> bool {
+    call < ALWAYS_TIMED || call.is_multiple_of(one_in)
 }
 
 /// Counts the calls on a chain, or on one plugin's stages in it.
@@ -96,7 +107,7 @@ impl Meter {
     #[inline]
     pub fn count(&self) -> bool {
         let lane = Lane::current();
-        self.slot(lane).count(lane)
+        is_timed(self.slot(lane).count(lane), SAMPLE)
     }
 
     pub fn count_outcome(&self, kind: ErrorKind) {

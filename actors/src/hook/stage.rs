@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -14,7 +14,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::meter::Lane;
 use super::{Event, Hook, Meter, StageError, WorkerStage};
-use crate::plugin::{Instance, Place, panic_cause};
+use crate::plugin::{Instance, Phase, Place, panic_cause};
 use crate::{Error, ErrorKind};
 
 /// A small future stays on the stack, so most async stages do not allocate.
@@ -82,15 +82,27 @@ impl<H: Hook> Stage<H> {
         outcome.map_err(|panic| self.owner().crash(format!("{} {}", H::NAME, panic_cause(panic))))
     }
 
+    /// Polls an async stage for the first time. One that does not wait needs no timer, and no waker either.
+    #[inline]
+    fn begin(&self, lane: Lane, running: Pin<&mut StageFuture<'_, Error>>) -> Poll<Result<(), Error>> {
+        self.poll(lane, running, &mut Context::from_waker(Waker::noop()))
+    }
+
+    /// Takes an async stage from its first wait to its end.
+    async fn resume(&self, mut running: Pin<&mut StageFuture<'_, Error>>) -> Result<(), Error> {
+        self.in_time(poll_fn(|cx| self.poll(Lane::current(), running.as_mut(), cx))).await?
+    }
+
+    #[inline]
+    fn poll(&self, lane: Lane, running: Pin<&mut StageFuture<'_, Error>>, cx: &mut Context) -> Poll<Result<(), Error>> {
+        self.enter(lane, || running.poll(cx)).unwrap_or_else(|crash| Poll::Ready(Err(crash)))
+    }
+
     pub async fn run_async(&self, handler: &dyn AsyncStage<H>, event: &mut H::Event) -> Result<(), Error> {
         let mut running = pin!(handler.call(event));
-        let mut guarded = poll_fn(|cx| {
-            self.enter(Lane::current(), || running.as_mut().poll(cx)).unwrap_or_else(|crash| Poll::Ready(Err(crash)))
-        });
-        // A stage that does not wait needs no timer.
-        match futures::poll!(Pin::new(&mut guarded)) {
+        match self.begin(Lane::current(), running.as_mut()) {
             Poll::Ready(outcome) => outcome,
-            Poll::Pending => Box::pin(self.in_time(guarded)).await?,
+            Poll::Pending => Box::pin(self.resume(running)).await,
         }
     }
 
@@ -123,4 +135,32 @@ impl<H: Hook> Stage<H> {
         }
         error.by(plugin)
     }
+}
+
+/// Runs the required inline stages at the head of a chain with nothing but their counters, and gives how many it ran.
+pub(super) async fn run_inline<H: Hook>(stages: &[Arc<Stage<H>>], event: &mut H::Event) -> Result<usize, Error> {
+    let mut lane = Lane::current();
+    for (index, stage) in stages.iter().enumerate() {
+        let outcome = match &stage.handler {
+            _ if !stage.applies_to(event) => continue,
+            _ if stage.optional || stage.owner().has_reached(Phase::Down) => return Ok(index),
+            Handler::Sync(handler) => stage.enter(lane, || handler(event)).flatten(),
+            // This is `run_async`, whose own future would cost as much again as a small stage does.
+            Handler::Async(handler) => {
+                let mut running = pin!(handler.call(event));
+                match stage.begin(lane, running.as_mut()) {
+                    Poll::Ready(outcome) => outcome,
+                    Poll::Pending => {
+                        let outcome = Box::pin(stage.resume(running)).await;
+                        lane = Lane::current();
+                        outcome
+                    }
+                }
+            }
+            Handler::Mailbox { .. } | Handler::Worker { .. } => return Ok(index),
+        };
+        stage.meter.slot(lane).count(lane);
+        outcome.map_err(|error| stage.blame(error))?;
+    }
+    Ok(stages.len())
 }

@@ -86,7 +86,7 @@ fn figure(number: f64) -> String {
 /// The rows, for a terminal or as Markdown.
 pub fn table(rows: &[Row], markdown: bool) -> Table {
     let mut table = Table::new();
-    table.load_style(if markdown { presets::ASCII_MARKDOWN } else { presets::UTF8_HORIZONTAL_ONLY });
+    table.load_style(if markdown { presets::ASCII_MARKDOWN } else { presets::UTF8_FULL_CONDENSED });
     table.set_header(["Measured", "hookyard", "Against", "Ratio", "Target", ""]).add_rows(rows.iter().map(Row::cells));
     table
 }
