@@ -43,8 +43,13 @@ impl Gate {
 
     /// Every threshold that the report misses.
     pub fn misses(&self, report: &Report) -> Vec<String> {
-        let of = |run: &Run| self.misses_of(run).iter().map(|miss| format!("{}: {miss}", run.title())).collect::<Vec<_>>();
-        if self.max_p99.is_none() && self.baseline.is_none() { Vec::new() } else { report.runs.iter().flat_map(of).collect() }
+        let of =
+            |run: &Run| self.misses_of(run).iter().map(|miss| format!("{}: {miss}", run.title())).collect::<Vec<_>>();
+        if self.max_p99.is_none() && self.baseline.is_none() {
+            Vec::new()
+        } else {
+            report.runs.iter().flat_map(of).collect()
+        }
     }
 
     fn misses_of(&self, run: &Run) -> Vec<String> {

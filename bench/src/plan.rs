@@ -9,11 +9,11 @@ use hookyard_actors::{Error, ErrorKind};
 
 use crate::events::{Case, is_on};
 use crate::report::{Report, Run, Search};
+use crate::search;
 use crate::tally::Counts;
 use crate::target::Target;
 use crate::trial::{Load, Trial};
 use crate::watch::{self, Watch};
-use crate::search;
 
 /// How long each trial of a search is.
 const PROBE: Duration = Duration::from_millis(250);
@@ -82,7 +82,9 @@ impl Plan {
         let week = Duration::from_secs(7 * 24 * 3600);
         Err(ErrorKind::Invalid.because(match self.pace {
             Pace::Rate(rate) if !(0.01..=1e8).contains(&rate) => "the rate must be from 0.01 to 100,000,000 a second",
-            _ if !(Duration::from_millis(10)..=week).contains(&self.duration) => "the duration must be from 10 ms to a week",
+            _ if !(Duration::from_millis(10)..=week).contains(&self.duration) => {
+                "the duration must be from 10 ms to a week"
+            }
             _ if self.warmup > week => "the warm-up must be at most a week",
             _ if cases.is_empty() => "no plugin has a hook, so there is nothing to test",
             _ => return Ok(()),
@@ -92,7 +94,8 @@ impl Plan {
     /// The case in which to kill.
     fn kill_in(&self, cases: &[Case], plugins: &[Status]) -> Result<Option<usize>, Error> {
         let Some(id) = &self.kill else { return Ok(None) };
-        let on = |case: &Case| plugins.iter().filter(|plugin| is_on(plugin, case.hook)).map(|plugin| &*plugin.id).collect();
+        let on =
+            |case: &Case| plugins.iter().filter(|plugin| is_on(plugin, case.hook)).map(|plugin| &*plugin.id).collect();
         let candidates: Vec<Vec<&str>> = cases.iter().map(on).collect();
         candidates.iter().position(|ids| ids.contains(&id.as_str())).map(Some).ok_or_else(|| {
             let ids: indexmap::IndexSet<_> = candidates.into_iter().flatten().collect();
@@ -111,7 +114,13 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    async fn run(&self, plan: &Plan, length: Duration, kill: Option<&str>, watch: &mut Watch) -> Result<(Run, Trial), Error> {
+    async fn run(
+        &self,
+        plan: &Plan,
+        length: Duration,
+        kill: Option<&str>,
+        watch: &mut Watch,
+    ) -> Result<(Run, Trial), Error> {
         let (mut rate, mut search) = match plan.pace {
             Pace::Rate(rate) => (rate, None),
             Pace::Highest(limit) => {
@@ -158,7 +167,13 @@ impl Runner<'_> {
         Ok(Search { target_p99_us: limit.as_secs_f64() * 1e6, highest_rate, generator_bound })
     }
 
-    async fn measure(&self, rate: f64, length: Duration, kill: Option<&str>, watch: &mut Watch) -> Result<(Run, Trial), Error> {
+    async fn measure(
+        &self,
+        rate: f64,
+        length: Duration,
+        kill: Option<&str>,
+        watch: &mut Watch,
+    ) -> Result<(Run, Trial), Error> {
         let before = self.target.plugins().await?;
         let trial = self.start("measuring at", rate, length, None)?;
         let kill = OptionFuture::from(kill.map(|plugin| watch::kill(self.target, &trial, plugin, length / 3)));

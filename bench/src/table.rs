@@ -17,7 +17,8 @@ pub(crate) struct Table {
 pub(crate) fn time(micros: f64) -> String {
     let units = [(1e6, "s"), (1e3, "ms"), (1.0, "µs")];
     let (size, unit) = units.into_iter().find(|(size, _)| micros >= *size).unwrap_or((1e-3, "ns"));
-    let decimals = if micros < 1.0 { 0 } else { usize::from(micros < 100.0 * size) + usize::from(micros < 10.0 * size) };
+    let decimals =
+        if micros < 1.0 { 0 } else { usize::from(micros < 100.0 * size) + usize::from(micros < 10.0 * size) };
     format!("{:.decimals$} {unit}", micros / size)
 }
 
@@ -37,7 +38,8 @@ impl Run {
     /// The load, and what became of the calls.
     pub(crate) fn summary(&self) -> String {
         let (figures, size) = (&self.figures, bytes(self.event_bytes as f64));
-        let mut summary = format!("{} events of {size} at {:.0}/s: {} passed", figures.sent, figures.per_second, figures.passed);
+        let mut summary =
+            format!("{} events of {size} at {:.0}/s: {} passed", figures.sent, figures.per_second, figures.passed);
         summary.extend((!figures.outcomes.is_empty()).then(|| format!(", {}", outcomes(&figures.outcomes))));
         summary + "."
     }
@@ -64,25 +66,35 @@ impl Run {
             let target = time(search.target_p99_us);
             match (search.highest_rate, search.generator_bound) {
                 (Some(rate), false) => format!("The highest rate that holds a p99 of {target} is {rate}/s."),
-                (Some(rate), true) => format!("It holds a p99 of {target} at {rate}/s; the generator could go no faster."),
+                (Some(rate), true) => {
+                    format!("It holds a p99 of {target} at {rate}/s; the generator could go no faster.")
+                }
                 (None, _) => format!("No rate was found that holds a p99 of {target}."),
             }
         });
         let kill = self.kill.as_ref().map(|kill| {
-            let recovery = kill.recovery_ms.map_or("did not recover".into(), |ms| format!("was back in {}", time(ms * 1e3)));
-            format!("{} was killed and {recovery}: {} calls delayed, {} failed.", kill.plugin, kill.delayed, kill.failed)
+            let recovery =
+                kill.recovery_ms.map_or("did not recover".into(), |ms| format!("was back in {}", time(ms * 1e3)));
+            format!(
+                "{} was killed and {recovery}: {} calls delayed, {} failed.",
+                kill.plugin, kill.delayed, kill.failed
+            )
         });
         let restarts = (self.restarts.len() > usize::from(kill.is_some()))
             .then(|| format!("Plugins were restarted {} times during the run.", self.restarts.len()));
         let failure = self.figures.first_failure.as_ref().map(|cause| format!("The first failure: {cause}"));
         let unsent = (self.unsent > 0).then(|| {
-            format!("{}/s could not be kept up: {} calls were never sent, and are not in the figures.", self.rate, self.unsent)
+            format!(
+                "{}/s could not be kept up: {} calls were never sent, and are not in the figures.",
+                self.rate, self.unsent
+            )
         });
         let lag = self.generator.fell_behind.then(|| {
             let lag = time(self.generator.lag_us.p99);
             format!("The generator itself fell behind, by {lag} at p99. Lower the rate, or use a quieter machine.")
         });
-        let empty = (self.figures.stages.is_empty() && self.figures.failed == 0).then(|| "No stage ran for these events.".into());
+        let empty = (self.figures.stages.is_empty() && self.figures.failed == 0)
+            .then(|| "No stage ran for these events.".into());
         [search, kill, restarts, failure, unsent, lag, empty].into_iter().flatten().collect()
     }
 }

@@ -62,7 +62,9 @@ impl Target {
     pub(crate) async fn kill(&self, plugin: &str) -> Result<(), Error> {
         match self {
             Self::InProcess(runtime) => runtime.control(plugin, Control::Kill).await,
-            Self::Server(remote) => remote.ask(Method::POST, &["api", "plugin", plugin, "kill"]).await.map(|_: IgnoredAny| ()),
+            Self::Server(remote) => {
+                remote.ask(Method::POST, &["api", "plugin", plugin, "kill"]).await.map(|_: IgnoredAny| ())
+            }
         }
     }
 
@@ -123,13 +125,15 @@ impl Remote {
         struct Body<T> {
             data: T,
         }
-        let answer = async { self.request(method, path).timeout(PATIENCE).send().await?.error_for_status()?.json().await };
+        let answer =
+            async { self.request(method, path).timeout(PATIENCE).send().await?.error_for_status()?.json().await };
         answer.await.map(|body: Body<T>| body.data).map_err(|error| self.unreachable(error))
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Error {
         if error.status() == Some(reqwest::StatusCode::UNAUTHORIZED) {
-            return ErrorKind::Invalid.because(format!("{} refused the password; set OPENCODE_SERVER_PASSWORD", self.url));
+            return ErrorKind::Invalid
+                .because(format!("{} refused the password; set OPENCODE_SERVER_PASSWORD", self.url));
         }
         let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
         ErrorKind::Invalid.because(format!("no answer from a hookyard at {}: {}", self.url, cause.unwrap_or(&error)))

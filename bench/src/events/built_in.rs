@@ -18,13 +18,16 @@ fn event(hook: &str, bytes: usize, turns: usize) -> Value {
     let read = json!({ "path": "src/parser.ts" });
     let headers = json!({ "content-type": "application/json", "user-agent": "hookyard" });
     let request = || {
-        let body = json!({ "model": "chat", "stream": true, "messages": [{ "role": "user", "content": source(bytes) }] });
+        let body =
+            json!({ "model": "chat", "stream": true, "messages": [{ "role": "user", "content": source(bytes) }] });
         json!({ "url": format!("{URL}/chat/completions"), "method": "POST", "headers": headers, "body": body.to_string() })
     };
     let delta = || json!({ "type": "response.output_text.delta", "delta": source(bytes) }).to_string();
     let mut event = match hook {
         "tool.execute.before" if bytes < 1000 => json!({ "tool": "read", "input": read }),
-        "tool.execute.before" => json!({ "tool": "write", "input": { "path": "src/parser.ts", "content": source(bytes) } }),
+        "tool.execute.before" => {
+            json!({ "tool": "write", "input": { "path": "src/parser.ts", "content": source(bytes) } })
+        }
         "tool.execute.after" => json!({
             "tool": "read", "input": read, "status": "completed",
             "result": { "content": [{ "type": "text", "text": source(bytes) }] },
@@ -42,8 +45,12 @@ fn event(hook: &str, bytes: usize, turns: usize) -> Value {
             "request": request(),
             "response": { "status": 200, "headers": { "content-type": "text/event-stream" }, "body": format!("data: {}\n\n", delta()) },
         }),
-        "session.experimental.ws.handshake" => json!({ "url": "wss://provider.example/v1/responses", "headers": headers }),
-        "session.experimental.ws.send" => json!({ "frame": json!({ "type": "response.create", "input": source(bytes) }).to_string() }),
+        "session.experimental.ws.handshake" => {
+            json!({ "url": "wss://provider.example/v1/responses", "headers": headers })
+        }
+        "session.experimental.ws.send" => {
+            json!({ "frame": json!({ "type": "response.create", "input": source(bytes) }).to_string() })
+        }
         "session.experimental.ws.receive" => json!({ "frame": delta() }),
         "session.retry" => json!({
             "error": { "type": "provider.rate-limit", "message": "Too many requests", "status": 429 },
@@ -61,7 +68,8 @@ fn event(hook: &str, bytes: usize, turns: usize) -> Value {
 fn conversation(turns: usize) -> Value {
     let turn = |n: usize| {
         let id = format!("call_{n}");
-        let call = json!({ "type": "tool-call", "id": id, "name": "read", "input": { "path": format!("src/part{n}.ts") } });
+        let call =
+            json!({ "type": "tool-call", "id": id, "name": "read", "input": { "path": format!("src/part{n}.ts") } });
         let result = json!({ "type": "tool-result", "id": id, "name": "read", "result": { "type": "text", "value": source(2000) } });
         [
             json!({ "role": "user", "content": [{ "type": "text", "text": format!("Now look at part {n}.") }] }),
@@ -82,7 +90,8 @@ fn conversation(turns: usize) -> Value {
 
 /// Source code of this length, with the quotes and line breaks that JSON has to escape.
 fn source(bytes: usize) -> String {
-    let function = |n| format!("export function step{n}(input: string) {{\n  return input.split(\"{n}\").length\n}}\n\n");
+    let function =
+        |n| format!("export function step{n}(input: string) {{\n  return input.split(\"{n}\").length\n}}\n\n");
     (0..).map(function).flat_map(String::into_bytes).take(bytes).map(char::from).collect()
 }
 
@@ -96,7 +105,11 @@ mod tests {
     fn every_hook_accepts_its_built_in_events() {
         for hook in NamedHook::all() {
             for (size, event) in events(hook.name()) {
-                assert_eq!(hook.parse(event.to_string().into_bytes()).err().map(|error| error.to_string()), None, "{size}");
+                assert_eq!(
+                    hook.parse(event.to_string().into_bytes()).err().map(|error| error.to_string()),
+                    None,
+                    "{size}"
+                );
             }
         }
     }

@@ -76,7 +76,8 @@ fn latency_over_time(run: &Run) -> Markup {
 fn rate_over_time(run: &Run) -> Markup {
     let points: Vec<_> = run.timeline.iter().map(|moment| (moment.seconds, moment.per_second)).collect();
     let y = Axis::linear(points.iter().map(|(_, rate)| *rate).fold(run.rate, f64::max) * 1.1, "/s");
-    Chart { title: "Calls answered", x: seconds(&run.timeline), y, lines: vec![("", points)], marks: &run.restarts }.draw()
+    Chart { title: "Calls answered", x: seconds(&run.timeline), y, lines: vec![("", points)], marks: &run.restarts }
+        .draw()
 }
 
 fn seconds(timeline: &[Moment]) -> Axis {
