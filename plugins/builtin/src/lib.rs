@@ -1,1 +1,8 @@
 //! The plugins that come with hookyard. They are ordinary plugins, written against the public API alone.
+
+pub mod declared;
+pub mod markdown;
+pub mod mcp;
+pub mod skill;
+pub mod vcs;
+pub mod watch;

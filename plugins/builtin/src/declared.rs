@@ -1,0 +1,48 @@
+//! What the config declares for MCP servers, references and web search. Each plugin's options are what it adds.
+
+use hookyard_actors::domains::mcp::ServerConfig;
+use hookyard_actors::domains::reference::ReferenceSource;
+use hookyard_actors::domains::websearch::Selection;
+use hookyard_actors::{Context, Result};
+use indexmap::IndexMap;
+
+/// Adds MCP servers. Its options are their configurations, by name.
+pub async fn mcp_servers(ctx: Context) -> Result<()> {
+    let servers: IndexMap<String, ServerConfig> = ctx.options()?;
+    ctx.mcp()
+        .transform(move |editor| {
+            servers.iter().for_each(|(name, config)| editor.set(name, config.clone()));
+            Ok(())
+        })
+        .await?;
+    Ok(())
+}
+
+/// Adds references. Its options are their sources, by name.
+pub async fn references(ctx: Context) -> Result<()> {
+    let sources: IndexMap<String, ReferenceSource> = ctx.options()?;
+    ctx.reference()
+        .transform(move |editor| {
+            sources.iter().for_each(|(name, source)| editor.add(name, source.clone()));
+            Ok(())
+        })
+        .await?;
+    Ok(())
+}
+
+#[derive(serde::Deserialize)]
+struct Search {
+    provider: Selection,
+}
+
+/// Selects the default for web search. Its option `provider` is an id, or `false`.
+pub async fn websearch(ctx: Context) -> Result<()> {
+    let Search { provider } = ctx.options()?;
+    ctx.websearch()
+        .transform(move |editor| {
+            editor.default.set(provider.clone());
+            Ok(())
+        })
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! One task for each enabled server, which connects it and connects it again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hookyard_actors::domains::mcp::{McpStatus, Server};
+use hookyard_actors::domains::tool::Tool;
+use hookyard_actors::{Context, Result};
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::connection::{Connection, Failure};
+
+/// The pause before a server is tried again doubles from the first to the last.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LAST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(super) struct Fleet {
+    ctx: Context,
+    /// The tools of each connected server.
+    catalogs: Arc<Mutex<BTreeMap<String, Vec<Tool>>>>,
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+struct Running {
+    server: Arc<Server>,
+    stop: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+impl Fleet {
+    pub async fn start(ctx: Context) -> Result<()> {
+        let (catalogs, tasks, stopping) = Default::default();
+        let fleet = Self { ctx: ctx.clone(), catalogs, tasks, stopping };
+        // One transform, placed in setup, so that the edits of later plugins are replayed over every new catalog.
+        let catalogs = fleet.catalogs.clone();
+        ctx.tool()
+            .transform(move |tools| {
+                catalogs.lock().values().flatten().for_each(|tool| tools.add(tool.clone()));
+                Ok(())
+            })
+            .await?;
+        let Self { tasks, stopping, .. } = fleet.clone();
+        ctx.defer(async move {
+            stopping.cancel();
+            tasks.close();
+            tasks.wait().await;
+            Ok(())
+        });
+        ctx.spawn(fleet.reconcile());
+        Ok(())
+    }
+
+    async fn reconcile(self) -> Result<()> {
+        self.ctx.ready().await;
+        let (mut changes, mut running) = (self.ctx.mcp().changes(), HashMap::<String, Running>::new());
+        loop {
+            let wanted = self.ctx.mcp().published();
+            let obsolete: Vec<_> = running.extract_if(|name, old| wanted.get(name) != Some(&old.server)).collect();
+            obsolete.iter().for_each(|(_, old)| old.stop.cancel());
+            // A server may hold a port or a lock that its successor needs.
+            futures::future::try_join_all(obsolete.into_iter().map(|(_, old)| old.task)).await?;
+            for server in wanted.values().filter(|server| server.config.is_enabled()) {
+                running.entry(server.name.clone()).or_insert_with(|| {
+                    let stop = self.stopping.child_token();
+                    let task = self.tasks.spawn(self.clone().run(server.clone(), stop.clone()));
+                    Running { server: server.clone(), stop, task }
+                });
+            }
+            changes.changed().await?;
+        }
+    }
+
+    async fn run(self, server: Arc<Server>, stop: CancellationToken) {
+        let mut connection = None;
+        self.ctx.mcp().report(&server.name, Some(McpStatus::Pending));
+        stop.run_until_cancelled(self.keep(&server, &mut connection)).await;
+        let close = futures::future::OptionFuture::from(connection.map(Connection::close));
+        tokio::join!(self.publish(&server, None, Vec::new()), close);
+    }
+
+    async fn keep(&self, server: &Arc<Server>, connection: &mut Option<Connection>) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let began = Instant::now();
+            let Err(failure) = self.serve(server, connection).await;
+            *connection = None;
+            tracing::warn!("the MCP server \"{}\" failed: {}", server.name, failure.cause);
+            self.publish(server, Some(failure.into()), Vec::new()).await;
+            if began.elapsed() > LAST_PAUSE {
+                pause = FIRST_PAUSE;
+            }
+            tokio::time::sleep(pause).await;
+            pause = LAST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn serve(&self, server: &Arc<Server>, slot: &mut Option<Connection>) -> Result<Infallible, Failure> {
+        let connection = slot.insert(Connection::open(server, &self.ctx.location().directory).await?);
+        loop {
+            let tools = connection.tools().await?;
+            self.publish(server, Some(McpStatus::Connected), tools).await;
+            connection.tools_changed().await?;
+        }
+    }
+
+    /// The tools go first, so that whoever sees the status finds them as it says.
+    async fn publish(&self, server: &Server, status: Option<McpStatus>, tools: Vec<Tool>) {
+        let has_tools = !tools.is_empty();
+        let had_tools = self.catalogs.lock().insert(server.name.clone(), tools).is_some_and(|old| !old.is_empty());
+        if (has_tools || had_tools)
+            && let Err(error) = self.ctx.tool().reload().await
+        {
+            // The domain is held for another plugin, and is replayed when that one is back.
+            tracing::warn!("the tools of the MCP server \"{}\" are not up to date: {error}", server.name);
+        }
+        self.ctx.mcp().report(&server.name, status);
+    }
+}

@@ -1,0 +1,100 @@
+//! One run of `git` or `hg`.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow, ensure};
+use hookyard_actors::Result;
+use hookyard_actors::process::ProcessGroup;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+const MAX_OUTPUT: usize = 128 << 20;
+/// Enough to clone or check out a large repository.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+/// A command that reads no terminal, and ends with the future that runs it.
+pub(super) struct Program {
+    command: Command,
+    /// Such as `git diff`. The other arguments may hold a password.
+    label: String,
+}
+
+impl Program {
+    pub fn git(directory: &Path, args: &[&str]) -> Self {
+        // Git takes a larger file for binary, so that it does not fill the memory with a patch nobody gets.
+        let mut git =
+            Self::new("git", directory, &["-c", "core.quotePath=false", "-c", "core.bigFileThreshold=10m"], args);
+        git.command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        // A host that was started from a Git hook has these, and they would overrule the directory.
+        git.command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        git
+    }
+
+    pub fn hg(directory: &Path, args: &[&str]) -> Self {
+        let mut hg = Self::new("hg", directory, &["--noninteractive", "--encoding=utf-8"], args);
+        hg.command.env("HGPLAIN", "1");
+        hg
+    }
+
+    fn new(program: &str, directory: &Path, settings: &[&str], args: &[&str]) -> Self {
+        let mut command = Command::new(program);
+        command.args(settings).args(args).current_dir(directory);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, label: format!("{program} {}", args.first().unwrap_or(&"")) }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// What it printed. An error has what it complained of.
+    pub async fn text(self) -> Result<String> {
+        self.run().await?.map_err(|complaint| anyhow!(complaint))
+    }
+
+    /// What it printed, trimmed, for a question that it answers with "none" by failing without a word.
+    pub async fn answer(self) -> Result<Option<String>> {
+        match self.run().await? {
+            Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
+            Err(Complaint { words, .. }) if words.is_empty() => Ok(None),
+            Err(complaint) => Err(anyhow!(complaint)),
+        }
+    }
+
+    /// The outer error is for a program that could not run to its end.
+    pub async fn run(mut self) -> Result<Result<String, Complaint>> {
+        let label = self.label;
+        let (_group, mut child) =
+            ProcessGroup::spawn(&mut self.command).with_context(|| format!("cannot run {label}"))?;
+        let (out, err) = (read(child.stdout.take()), read(child.stderr.take()));
+        let all =
+            tokio::time::timeout(TIME_LIMIT, futures::future::try_join3(out, err, async { Ok(child.wait().await?) }));
+        let finished = all.await.map_err(|_| anyhow!("{label} did not finish within {TIME_LIMIT:?}"))?;
+        let (out, err, status) = finished.with_context(|| label.clone())?;
+        Ok(if status.success() { Ok(out) } else { Err(Complaint { label, words: err.trim().into() }) })
+    }
+}
+
+/// What a program that failed had to say.
+#[derive(Debug)]
+pub(super) struct Complaint {
+    label: String,
+    words: String,
+}
+
+impl std::fmt::Display for Complaint {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} failed: {}", self.label, self.words)
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<String> {
+    let mut bytes = Vec::new();
+    pipe.context("it has no pipe")?.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut bytes).await?;
+    ensure!(bytes.len() <= MAX_OUTPUT, "it printed more than {} MiB", MAX_OUTPUT >> 20);
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
