@@ -97,6 +97,16 @@ impl Context {
         self.hub.ready.cancelled().await;
     }
 
+    /// Waits, as a call at a chain would, until the plugins have started. Fails once shutdown has begun.
+    pub async fn admission(&self) -> Result<(), Error> {
+        if !self.hub.ready.is_cancelled() {
+            let started = self.hub.closing.run_until_cancelled(self.ready());
+            let starting = |_| ErrorKind::Unavailable.because("the plugins are still starting");
+            tokio::time::timeout(self.settings().supervision.patience, started).await.map_err(starting)?;
+        }
+        if self.hub.closing.is_cancelled() { Err(crate::error::closed(())) } else { Ok(()) }
+    }
+
     /// Waits until the runtime begins to shut down.
     pub async fn closing(&self) {
         self.hub.closing.cancelled().await;

@@ -64,9 +64,14 @@ impl Yard {
         self.supervisor.send(Order::Control(Arc::from(id), control)).await.map_err(closed)?.map(drop)
     }
 
+    /// Signals [`Context::closing`] and restarts nothing more, while calls still go through.
+    pub fn drain(&self) {
+        self.context.hub.closing.cancel();
+    }
+
     /// Refuses new calls, stops the plugins in reverse order and closes the store. Gives what had to be abandoned.
     pub async fn shutdown(&self) -> Vec<String> {
-        self.context.hub.closing.cancel();
+        self.drain();
         let abandoned = self.supervisor.send(Order::Shutdown).await;
         abandoned.ok().and_then(Result::ok).unwrap_or_default()
     }
@@ -74,7 +79,7 @@ impl Yard {
 
 impl Drop for Yard {
     fn drop(&mut self) {
-        self.context.hub.closing.cancel();
+        self.drain();
         self.supervisor.do_send(Order::Shutdown);
     }
 }

@@ -54,6 +54,11 @@ pub trait Event: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
         None
     }
 
+    /// The HTTP bodies in it, which may be streams.
+    fn bodies(&mut self) -> Vec<&mut events::Body> {
+        Vec::new()
+    }
+
     /// Checks what the event's type alone cannot.
     fn check(&self) -> Result<(), String> {
         Ok(())

@@ -4,7 +4,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::dispatch::{Call, decode};
-use super::{Handler, Hook, NAMED, Reading, Step, WorkerStage};
+use super::events::Body;
+use super::{Event, Handler, Hook, NAMED, Reading, Step, WorkerStage};
 use crate::wire::{MAX_BYTES, Payload};
 use crate::{Context, Error, ErrorKind, Registration};
 
@@ -46,6 +47,7 @@ trait ErasedEvent: Send + Sync {
         observer: Option<&'a mut dyn Observer>,
     ) -> BoxFuture<'a, Result<(), Error>>;
     fn json(&self) -> Result<Payload, Error>;
+    fn bodies(&mut self) -> Vec<&mut Body>;
     fn duplicate(&self) -> AnyEvent;
 }
 
@@ -101,6 +103,10 @@ impl<H: Hook> ErasedEvent for Typed<H> {
 
     fn json(&self) -> Result<Payload, Error> {
         Payload::plain(&self.1)
+    }
+
+    fn bodies(&mut self) -> Vec<&mut Body> {
+        self.1.bodies()
     }
 
     fn duplicate(&self) -> AnyEvent {
@@ -169,6 +175,14 @@ impl AnyEvent {
     /// Runs it with every stage timed and reported.
     pub async fn run_observed(&mut self, ctx: &Context, observer: &mut dyn Observer) -> Result<(), Error> {
         self.0.run(ctx, Some(observer)).await
+    }
+
+    /// The event as plain JSON, after reading any body that a stage has replaced with a stream.
+    pub async fn to_whole_json(&mut self) -> Result<Payload, Error> {
+        for body in self.0.bodies() {
+            body.buffer().await?;
+        }
+        self.to_json()
     }
 
     /// The event as plain JSON.

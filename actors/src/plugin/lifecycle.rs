@@ -322,7 +322,7 @@ impl Lifecycle {
         let before = std::mem::replace(&mut self.record.facts.lock().state, state);
         if before != state {
             if before != State::Starting && !self.hub.closing.is_cancelled() {
-                tracing::info!(plugin = &*self.record.id, "now {}", format!("{state:?}").to_lowercase());
+                tracing::info!(plugin = &*self.record.id, "now {state}");
             }
             self.hub.bus.publish("plugin.updated", || serde_json::json!({}));
         }

@@ -99,7 +99,12 @@ pub struct Spec {
 impl Spec {
     /// A required plugin with the usual settings.
     pub fn new(id: &str, plugin: impl Plugin) -> Self {
-        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Ok(Arc::new(plugin)) }
+        Self::shared(id, Arc::new(plugin))
+    }
+
+    /// Like [`Spec::new`]. Specs that share one plugin count as the same version of it.
+    pub fn shared(id: &str, plugin: Arc<impl Plugin>) -> Self {
+        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Ok(plugin) }
     }
 
     /// A plugin whose code could not be loaded. If an earlier version is running, that one stays.

@@ -28,6 +28,12 @@ pub enum State {
     Stopped,
 }
 
+impl std::fmt::Display for State {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
 /// Where a plugin's code runs, as the plugin itself reports it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +46,8 @@ pub struct Inspection {
     pub memory_bytes: Option<u64>,
     /// The processor time that process has used.
     pub cpu_ms: Option<u64>,
+    /// How many calls wait for that process.
+    pub queued: usize,
     /// How long importing its code took.
     pub import_ms: Option<f64>,
     /// The last lines it printed.
@@ -48,7 +56,7 @@ pub struct Inspection {
 
 impl Default for Inspection {
     fn default() -> Self {
-        Self { flavour: "rust".into(), pid: None, memory_bytes: None, cpu_ms: None, import_ms: None, output: vec![] }
+        Self { flavour: "rust".into(), pid: None, memory_bytes: None, cpu_ms: None, queued: 0, import_ms: None, output: vec![] }
     }
 }
 

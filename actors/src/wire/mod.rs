@@ -11,6 +11,7 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
+use regex::bytes::{Captures, Regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -61,6 +62,22 @@ impl Payload {
         let (mut json, attachments) = (Vec::with_capacity(256), RefCell::default());
         OUTGOING.set(&attachments, || write(&mut json))?;
         Ok(Self { json: json.into(), attachments: attachments.into_inner() })
+    }
+
+    /// JSON as a file or another program has it. A byte-order mark is dropped, and half of a surrogate pair, which
+    /// JavaScript writes for a string that was cut in the middle of a character, becomes U+FFFD.
+    pub fn from_outside(json: impl Into<Bytes>) -> Self {
+        static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+            Regex::new(pattern).unwrap_or_else(|error| unreachable!("{error}"))
+        });
+        let json: Bytes = json.into();
+        let json = json.slice_ref(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
+        if !memchr::memchr_iter(b'\\', &json).any(|at| json.get(at + 1..at + 3).is_some_and(|next| next.eq_ignore_ascii_case(b"ud"))) {
+            return json.into();
+        }
+        let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();
+        ESCAPES.replace_all(&json, mend).into_owned().into()
     }
 
     /// Decodes the value. An error names the field.

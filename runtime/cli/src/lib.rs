@@ -1,1 +1,75 @@
-//! The hookyard command.
+//! The `hookyard` command. Each subcommand has a file, with its arguments and a `run`.
+
+mod check;
+mod client;
+mod exit;
+mod fire;
+mod install;
+mod serve;
+mod status;
+mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use hookyard::{Builder, Runtime};
+
+use exit::{Exit, Outcome};
+
+/// A plugin runtime for AI agent servers, with OpenCode's plugin API.
+#[derive(Parser)]
+#[command(name = "hookyard", version, after_help = exit::HELP)]
+struct Arguments {
+    /// The project's directory
+    #[arg(long, global = true, default_value = ".")]
+    dir: PathBuf,
+    #[command(flatten)]
+    logs: terminal::Logs,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Fire(fire::Fire),
+    Check(check::Check),
+    Status(status::Status),
+    Plugin(status::Plugin),
+    Install(install::Install),
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command that the process's arguments name.
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    let Arguments { dir, logs, command } = Arguments::parse();
+    logs.install(matches!(command, Command::Check(_)));
+    let outcome: Outcome = match command {
+        Command::Serve(command) => command.run(&dir).await,
+        Command::Fire(command) => command.run(&dir).await,
+        Command::Check(command) => command.run(&dir).await,
+        Command::Status(command) => command.run(&dir).await,
+        Command::Plugin(command) => command.run(&dir).await,
+        Command::Install(command) => command.run(&dir).await,
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Arguments::command(), "hookyard", &mut std::io::stdout());
+            Ok(Exit::Done)
+        }
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        Exit::of(&error)
+    });
+    // Dropping the tokio runtime would wait for a thread that a plugin blocks.
+    std::process::exit(exit as i32)
+}
+
+/// The runtime of the project in `dir`, with installs shown on the terminal.
+fn project(dir: &Path) -> Builder {
+    Runtime::builder().project(dir).progress(terminal::progress())
+}

@@ -13,11 +13,29 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::sync::Mutex;
 
 use super::ModelCall;
-use super::session::about_a_model;
+use crate::hook::Event;
 use crate::wire::{Attachment, Callable, Callback, Function, MAX_BYTES, Payload, attach, attached};
 use crate::{Error, ErrorKind};
 
-about_a_model!(HttpRequestEvent, HttpResponseEvent);
+impl Event for HttpRequestEvent {
+    fn provider(&self) -> Option<&str> {
+        Some(&self.call.model.provider_id)
+    }
+
+    fn bodies(&mut self) -> Vec<&mut Body> {
+        vec![&mut self.request.body]
+    }
+}
+
+impl Event for HttpResponseEvent {
+    fn provider(&self) -> Option<&str> {
+        Some(&self.call.model.provider_id)
+    }
+
+    fn bodies(&mut self) -> Vec<&mut Body> {
+        vec![&mut self.request.body, &mut self.response.body]
+    }
+}
 
 /// A request that is about to be sent to a provider.
 #[derive(Clone, Debug, Serialize, Deserialize)]

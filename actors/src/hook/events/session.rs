@@ -69,7 +69,6 @@ macro_rules! about_a_model {
         }
     )*};
 }
-pub(super) use about_a_model;
 
 about_a_model!(ModelRequest, WsHandshake, WsFrame, Retry);
 

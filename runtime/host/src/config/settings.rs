@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use hookyard_actors::storage::Durability;
 use indexmap::IndexMap;
 use serde::de::{Deserializer, Error};
 use serde::{Deserialize, de::IgnoredAny};
@@ -48,17 +49,6 @@ pub struct StorageSettings {
     pub durability: Durability,
     /// The database to use in place of the local store.
     pub url: Option<String>,
-}
-
-/// What an acknowledged write survives.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Durability {
-    /// A loss of power.
-    #[default]
-    Disk,
-    /// The end of the process.
-    Process,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -1,0 +1,126 @@
+//! The worker protocol.
+//!
+//! A frame is one line: `verb`, `id`, `target`, `attachments` and `body`, with tabs between them. The body is JSON, or
+//! empty for no value. Either side may call the other, and numbers its own calls.
+//!
+//! | Verb | Meaning |
+//! |---|---|
+//! | `call` | Do what `target` says. With id 0, no answer is wanted. |
+//! | `ok` | The answer to call `id`. After timed hooks, `target` has the nanoseconds spent in each. |
+//! | `fail` | Call `id` failed, and the body is the error. After hooks, `target` is the index of the one that threw. |
+//! | `cancel` | Nobody waits for call `id` any more. |
+//! | `release` | The receiver's function with handle `id` will not be called again. |
+//! | `forget` | The body lists items of shared lists that will not be named again. |
+//!
+//! Marker strings in the body point into `attachments`, a JSON array. A positive number there is the handle of one of
+//! the sender's functions, and a negative one gives the receiver's own back. An object is a shared list.
+//!
+//! Transforms are synchronous, so their reads use a second socket, on which the worker blocks.
+
+use bytes::{BufMut, Bytes, BytesMut};
+use tokio_util::codec::Decoder;
+
+/// The first call carries this, and a worker that speaks another version refuses it.
+pub const VERSION: u32 = 1;
+
+/// The longest frame. It has room for an event at the limit, with its attachments.
+pub const MAX_FRAME: usize = 4 * hookyard_actors::wire::MAX_BYTES;
+
+/// What a frame is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "see the table of the module")]
+pub enum Verb {
+    Call,
+    Ok,
+    Fail,
+    Cancel,
+    Release,
+    Forget,
+}
+
+impl Verb {
+    /// Every verb.
+    pub const ALL: [Self; 6] = [Self::Call, Self::Ok, Self::Fail, Self::Cancel, Self::Release, Self::Forget];
+
+    fn name(self) -> &'static str {
+        ["call", "ok", "fail", "cancel", "release", "forget"][self as usize]
+    }
+}
+
+/// A frame that was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "see the description of the module")]
+pub struct Frame {
+    pub verb: Verb,
+    pub id: u64,
+    pub target: Bytes,
+    pub attachments: Bytes,
+    pub body: Bytes,
+}
+
+impl Frame {
+    /// The words of the target.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        str::from_utf8(&self.target).unwrap_or_default().split_ascii_whitespace()
+    }
+}
+
+/// Appends a frame to `out`.
+pub fn write(out: &mut BytesMut, verb: Verb, id: u64, target: &[u8], attachments: &[u8], body: &[u8]) {
+    out.reserve(target.len() + attachments.len() + body.len() + 40);
+    for field in [verb.name().as_bytes(), itoa::Buffer::new().format(id).as_bytes(), target, attachments] {
+        out.put_slice(field);
+        out.put_u8(b'\t');
+    }
+    out.put_slice(body);
+    out.put_u8(b'\n');
+}
+
+/// Splits bytes into frames, looking at each byte once however they arrive.
+#[derive(Default)]
+pub struct FrameDecoder {
+    searched: usize,
+}
+
+impl Decoder for FrameDecoder {
+    type Item = Frame;
+    type Error = std::io::Error;
+
+    fn decode(&mut self, input: &mut BytesMut) -> std::io::Result<Option<Frame>> {
+        let Some(end) = memchr::memchr(b'\n', &input[self.searched..]) else {
+            self.searched = input.len();
+            // Garbage need not contain a line break, so the start of a line is judged without waiting for its end.
+            let start = &input[..input.len().min(10)];
+            let is_verb = |verb: &Verb| verb.name().bytes().chain([b'\t']).zip(start).all(|(ours, theirs)| ours == *theirs);
+            return match input.len() {
+                _ if !Verb::ALL.iter().any(is_verb) => Err(garbage(input)),
+                ..=MAX_FRAME => Ok(None),
+                _ => Err(std::io::Error::other(format!("a frame is longer than {} MiB", MAX_FRAME >> 20))),
+            };
+        };
+        let length = std::mem::take(&mut self.searched) + end;
+        let line = input.split_to(length + 1).freeze();
+        let parse = || {
+            let mut fields = line[..length].splitn(5, |byte| *byte == b'\t');
+            let (verb, id, target, attachments) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+            let head = verb.len() + id.len() + target.len() + attachments.len() + 4;
+            Some(Frame {
+                verb: Verb::ALL.into_iter().find(|known| known.name().as_bytes() == verb)?,
+                id: str::from_utf8(id).ok()?.parse().ok()?,
+                target: line.slice_ref(target),
+                attachments: line.slice_ref(attachments),
+                body: (head <= length).then(|| line.slice(head..length))?,
+            })
+        };
+        parse().map(Some).ok_or_else(|| garbage(&line))
+    }
+
+    /// A worker that dies while writing leaves half a frame, which is not the cause of its death.
+    fn decode_eof(&mut self, input: &mut BytesMut) -> std::io::Result<Option<Frame>> {
+        self.decode(input)
+    }
+}
+
+fn garbage(line: &[u8]) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, format!("not a frame: \"{}\"", line[..line.len().min(40)].escape_ascii()))
+}

@@ -1,0 +1,58 @@
+//! Running a script's transform against an editor of the host.
+
+use std::sync::Arc;
+
+use bytes::BytesMut;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
+use hookyard_actors::domain::{Drafts, RemoteTransform};
+use hookyard_actors::wire::{Function, Payload};
+use hookyard_actors::{Error, ErrorKind};
+use tokio::io::AsyncWriteExt;
+
+use super::{Link, handles};
+use crate::frame::{self, Frame, Verb};
+
+pub(super) struct ScriptTransform {
+    pub link: Arc<Link>,
+    pub handle: u64,
+    pub _function: Function,
+}
+
+impl RemoteTransform for ScriptTransform {
+    fn run<'a>(&'a self, editor: &'a mut dyn Drafts) -> BoxFuture<'a, Result<(), Error>> {
+        async move {
+            let (link, target) = (&self.link, format!("transform {}", self.handle));
+            let mut socket = link.blocking.lock().await;
+            // A worker that is left in the middle of a transform would wait on its socket for ever.
+            let unfinished = scopeguard::guard((), |()| link.condemn("a transform did not finish".into()));
+            let mut finished = std::pin::pin!(link.call(&target, Payload::default()));
+            let last_batch = loop {
+                tokio::select! {
+                    last_batch = &mut finished => break last_batch,
+                    Some(Ok(batch)) = socket.next() => {
+                        // If this fails the worker has gone, which ends the call above.
+                        socket.get_mut().write_all(&self.answer(batch, editor)?).await.ok();
+                    }
+                }
+            };
+            scopeguard::ScopeGuard::into_inner(unfinished);
+            editor.apply(&last_batch?).map(drop)
+        }
+        .boxed()
+    }
+}
+
+impl ScriptTransform {
+    fn answer(&self, batch: Frame, editor: &mut dyn Drafts) -> Result<BytesMut, Error> {
+        let attachments = self.link.receive(&batch.attachments).map_err(|error| ErrorKind::Invalid.because(error))?;
+        let (verb, answer) = match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
+            Ok(rows) => (Verb::Ok, rows),
+            Err(error) => (Verb::Fail, Payload::plain(&error)?),
+        };
+        let mut out = BytesMut::new();
+        let attachments = self.link.state.lock().handles.lend(&answer.attachments, &mut out);
+        frame::write(&mut out, verb, batch.id, b"", &attachments, &answer.json);
+        Ok(out)
+    }
+}

@@ -1,0 +1,203 @@
+//! One version of a script, as a plugin.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, anyhow};
+use hookyard_actors::plugin::{DEADLINE, Inspection, Plugin};
+use hookyard_actors::wire::Payload;
+use hookyard_actors::{Context, Result};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::Scripts;
+use crate::pool::Worker;
+
+/// A script to import, and how to run it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Script {
+    /// The file to import.
+    pub entry: PathBuf,
+    /// What to call it until its id is known.
+    pub name: String,
+    /// The worker that it shares with others of that name. Without one, it gets a process of its own.
+    pub worker: Option<String>,
+    /// Past this much resident memory its worker is killed.
+    pub memory_mb: u64,
+    /// How long importing it may take, if not the usual minute.
+    pub deadline: Option<Duration>,
+}
+
+/// Why a script could not be imported.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct ImportError {
+    /// What went wrong, with the file and line where there is one.
+    pub cause: String,
+    /// The local files that had been read by then. A change to one may mend it.
+    pub files: Vec<PathBuf>,
+}
+
+/// The text of each local file of a script, as it was imported.
+type Sources = BTreeMap<PathBuf, String>;
+
+#[derive(Deserialize)]
+struct Imported {
+    id: String,
+    flavour: String,
+    sources: Sources,
+}
+
+/// A script that has been imported. Restarts run the same text, whatever has happened to its files since.
+pub struct ScriptPlugin {
+    scripts: Scripts,
+    script: Script,
+    imported: Imported,
+    import_time: Duration,
+    /// A worker in which it is imported and not yet set up.
+    prepared: Mutex<Option<Seat>>,
+    running: Mutex<Weak<Worker>>,
+    /// What its last instance printed, which is what explains a crash.
+    earlier_output: Arc<Mutex<Vec<String>>>,
+}
+
+/// A plugin's place in a worker.
+struct Seat {
+    worker: Arc<Worker>,
+    number: u32,
+}
+
+impl ScriptPlugin {
+    pub(crate) async fn import(scripts: Scripts, script: Script) -> Result<Self, ImportError> {
+        let began = Instant::now();
+        let (seat, imported) = Seat::take(&scripts, &script, &Sources::new()).await?;
+        let (running, earlier_output) = Default::default();
+        Ok(Self { scripts, script, imported, import_time: began.elapsed(), prepared: Some(seat).into(), running, earlier_output })
+    }
+
+    /// The id that the script declares.
+    pub fn id(&self) -> &str {
+        &self.imported.id
+    }
+
+    /// `effect`, `promise` or `v1`.
+    pub fn flavour(&self) -> &str {
+        &self.imported.flavour
+    }
+
+    /// What it was imported as.
+    pub fn script(&self) -> &Script {
+        &self.script
+    }
+
+    /// Its local files, each with the text that it had.
+    pub fn sources(&self) -> &BTreeMap<PathBuf, String> {
+        &self.imported.sources
+    }
+
+    /// Whether its local files still have that text.
+    pub fn is_current(&self) -> bool {
+        self.sources().iter().all(|(path, text)| std::fs::read(path).is_ok_and(|now| String::from_utf8_lossy(&now) == *text))
+    }
+
+    /// Ends the worker that waits for its setup, for a plugin that will not be run.
+    pub fn release(&self) {
+        self.prepared.lock().take();
+    }
+}
+
+impl Seat {
+    async fn take(scripts: &Scripts, script: &Script, pinned: &Sources) -> Result<(Self, Imported), ImportError> {
+        match Self::take_in(scripts, script, pinned, false).await {
+            // A neighbour may have brought the worker down. Alone, it is clear whose fault it is.
+            Err(error) if script.worker.is_some() && error.files.is_empty() => Self::take_in(scripts, script, pinned, true).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn take_in(scripts: &Scripts, script: &Script, pinned: &Sources, alone: bool) -> Result<(Self, Imported), ImportError> {
+        let fail = |cause: String| ImportError { cause, files: Vec::new() };
+        let (worker, number) = scripts.seat(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
+        let (link, is_shared) = (&worker.process.link, script.worker.is_some() && !alone);
+        let input = json!({ "host": scripts.greeting(), "entry": script.entry, "name": script.name, "pinned": pinned, "isShared": is_shared });
+        let import = async { link.call(&format!("import {number}"), Payload::plain(&input)?).await?.decode::<Imported>() };
+        // Starting a process is not the plugin's doing, so a short deadline does not cut it short.
+        let limit = script.deadline.map_or(DEADLINE, |deadline| deadline.max(Duration::from_secs(10)));
+        let imported = match tokio::time::timeout(limit, import).await {
+            Ok(Ok(imported)) => imported,
+            Ok(Err(error)) => {
+                let files = error.data().and_then(|files| Vec::deserialize(files).ok()).unwrap_or_default();
+                let said = if link.is_broken() { worker.process.output.last() } else { Vec::new() };
+                let cause = [error.message().to_owned()].into_iter().chain(said).collect::<Vec<_>>().join("\n");
+                return Err(ImportError { cause, files });
+            }
+            Err(_) => return Err(fail(format!("importing it did not finish within {limit:?}"))),
+        };
+        if !is_shared {
+            worker.process.output.rename(&imported.id);
+        }
+        Ok((Self { worker, number }, imported))
+    }
+}
+
+/// A plugin that is set up in its seat. Dropping this ends the worker, once any neighbours have moved to a new one.
+struct Tenancy {
+    seat: Seat,
+    earlier_output: Arc<Mutex<Vec<String>>>,
+}
+
+impl Drop for Tenancy {
+    fn drop(&mut self) {
+        let Seat { worker, number } = &self.seat;
+        *self.earlier_output.lock() = worker.process.output.last();
+        worker.is_spent.store(true, Relaxed);
+        let mut seats = worker.process.link.seats.lock();
+        seats.remove(number);
+        seats.values().for_each(Context::request_restart);
+    }
+}
+
+impl Plugin for ScriptPlugin {
+    async fn prepare(&self) -> Result<()> {
+        if self.prepared.lock().as_ref().is_none_or(|seat| seat.worker.process.link.is_broken()) {
+            let (seat, _) = Seat::take(&self.scripts, &self.script, &self.imported.sources).await?;
+            *self.prepared.lock() = Some(seat);
+        }
+        Ok(())
+    }
+
+    async fn setup(&self, ctx: Context) -> Result<()> {
+        let seat = self.prepared.lock().take().context("it has no worker")?;
+        let (link, number) = (seat.worker.process.link.clone(), seat.number);
+        *self.running.lock() = Arc::downgrade(&seat.worker);
+        link.seats.lock().insert(number, ctx.clone());
+        let tenancy = Tenancy { seat, earlier_output: self.earlier_output.clone() };
+        ctx.defer(async move {
+            let link = &tenancy.seat.worker.process.link;
+            match link.call(&format!("stop {number}"), Payload::default()).await {
+                Err(error) if !link.is_broken() => Err(error.into()),
+                _ => Ok(()),
+            }
+        });
+        let set_up = link.call(&format!("setup {number}"), Payload::plain(&ctx.settings().options)?).await;
+        set_up.map(drop).map_err(|error| anyhow!("{}", error.message()))
+    }
+
+    fn inspect(&self) -> Inspection {
+        let mut inspection = Inspection {
+            flavour: self.imported.flavour.clone(),
+            import_ms: Some(self.import_time.as_secs_f64() * 1e3),
+            output: self.earlier_output.lock().clone(),
+            ..Inspection::default()
+        };
+        if let Some(worker) = self.running.lock().upgrade() {
+            worker.process.inspect(&mut inspection);
+            inspection.output.extend(worker.process.output.last());
+        }
+        inspection
+    }
+}

@@ -1,0 +1,69 @@
+//! What a worker prints. All of it is read, so that printing never blocks, but only so much is logged.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::Child;
+
+/// A longer line is logged in pieces.
+const LINE_BYTES: u64 = 8 << 10;
+const LINES_PER_SECOND: usize = 200;
+const LINES_KEPT: usize = 20;
+
+pub(crate) struct Output(Mutex<Lines>);
+
+struct Lines {
+    name: String,
+    last: VecDeque<String>,
+    second: Instant,
+    in_second: usize,
+}
+
+impl Output {
+    pub(super) fn capture(child: &mut Child, name: &str) -> Arc<Self> {
+        let lines = Lines { name: name.to_owned(), last: VecDeque::new(), second: Instant::now(), in_second: 0 };
+        let output = Arc::new(Self(Mutex::new(lines)));
+        child.stdout.take().map(|pipe| tokio::spawn(output.clone().read(pipe)));
+        child.stderr.take().map(|pipe| tokio::spawn(output.clone().read(pipe)));
+        output
+    }
+
+    /// Sets the name that lines are logged under. A plugin's id is not known until it has been imported.
+    pub fn rename(&self, name: &str) {
+        name.clone_into(&mut self.0.lock().name);
+    }
+
+    pub fn last(&self) -> Vec<String> {
+        self.0.lock().last.iter().cloned().collect()
+    }
+
+    async fn read(self: Arc<Self>, pipe: impl AsyncRead + Unpin) {
+        let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
+        while (&mut pipe).take(LINE_BYTES).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+            self.0.lock().add(String::from_utf8_lossy(&line).trim_end());
+            line.clear();
+            tokio::task::consume_budget().await;
+        }
+    }
+}
+
+impl Lines {
+    fn add(&mut self, line: &str) {
+        if self.second.elapsed() > Duration::from_secs(1) {
+            (self.second, self.in_second) = (Instant::now(), 0);
+        }
+        self.in_second += 1;
+        if self.in_second <= LINES_PER_SECOND {
+            tracing::info!(plugin = self.name, "{line}");
+        } else if self.in_second == LINES_PER_SECOND + 1 {
+            tracing::warn!(plugin = self.name, "it prints over {LINES_PER_SECOND} lines a second; the rest are not logged");
+        }
+        if self.last.len() == LINES_KEPT {
+            self.last.pop_front();
+        }
+        self.last.push_back(line.to_owned());
+    }
+}

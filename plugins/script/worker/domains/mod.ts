@@ -1,0 +1,24 @@
+// What each part of the context needs beyond the host's operations: its editor, and calls that take more than JSON.
+import type { Members } from "../context.ts"
+import type { Drafts } from "../drafts.ts"
+import type { Plugin } from "../plugin.ts"
+import { agent } from "./agent.ts"
+import { command } from "./command.ts"
+import { event } from "./event.ts"
+import { storage } from "./storage.ts"
+import { tool } from "./tool.ts"
+
+export interface Domain {
+  /** With an editor, the domain gets `transform` and `reload`. */
+  editor?: (drafts: Drafts, plugin: Plugin) => object
+  /** Gives the domain's members, from those that the host's operations make. */
+  extend?: (members: Members, plugin: Plugin, context: Members) => object
+}
+
+export const domains: Record<string, Domain> = {
+  agent,
+  command,
+  event,
+  storage,
+  tool,
+}

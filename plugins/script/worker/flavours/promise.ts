@@ -1,0 +1,34 @@
+// Plugins written against `@opencode/plugin`.
+import { createContext } from "../context.ts"
+import type { Callback, Plugin } from "../plugin.ts"
+import { Cancellable } from "../task.ts"
+import type { Flavour } from "./mod.ts"
+
+function following(signal: AbortSignal | undefined): Cancellable {
+  const caller = new Cancellable()
+  if (signal?.aborted) caller.cancel()
+  signal?.addEventListener("abort", () => caller.cancel(), { once: true })
+  return caller
+}
+
+/** Any object with a `then` is waited for, as `await` would. */
+const settle = (returned: unknown): unknown =>
+  typeof (returned as PromiseLike<unknown> | null | undefined)?.then === "function" ? Promise.resolve(returned) : returned
+
+export function promiseFlavour(plugin: Plugin, setup: Callback): Flavour {
+  let cleanup: unknown
+  return {
+    name: "promise",
+    async start(options) {
+      cleanup = await setup(createContext(plugin, options))
+    },
+    async stop() {
+      if (typeof cleanup === "function") await (cleanup as Callback)()
+    },
+    lift: (call, signal) => call(signal && following(signal)),
+    settle,
+    settleScoped: (returned) => ({ value: settle(returned), close: async () => {} }),
+    register: (begin) => begin(),
+    stream: (open, signal) => open(following(signal)),
+  }
+}

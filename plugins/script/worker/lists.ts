@@ -1,0 +1,59 @@
+// Lists that come again and again with few changes, such as a conversation. Only new and changed items cross.
+import { attach } from "./values.ts"
+
+/** The number of an item that was sent before, or a number with its item. */
+export interface ListItems {
+  items: (number | [number, unknown])[]
+}
+
+/** Items as the host has them. Plugins get copies. */
+const known = new Map<number, unknown>()
+
+export function forget(numbers: number[]): void {
+  for (const number of numbers) known.delete(number)
+}
+
+/** Strings are shared, so this costs by the item's shape and not by its size. */
+function copy(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value
+  if (Array.isArray(value)) return value.map(copy)
+  const fields: Record<string, unknown> = { ...value }
+  for (const key in fields) if (typeof fields[key] === "object") fields[key] = copy(fields[key])
+  return fields
+}
+
+export class SharedList {
+  private readonly originals: unknown[]
+  /** The copies as they were handed out, and what the plugin has made of the list. */
+  private copies: unknown[] = []
+  private edited: { value: unknown } | undefined
+
+  constructor(
+    { items }: ListItems,
+    private readonly index: number,
+  ) {
+    this.originals = items.map((item) => (typeof item === "number" ? known.get(item) : (known.set(item[0], item[1]), item[1])))
+  }
+
+  /** Makes `owner[key]` an ordinary array, which is not even copied unless a plugin looks at it. */
+  expose(owner: object, key: string): void {
+    Object.defineProperty(owner, key, {
+      configurable: true,
+      enumerable: true,
+      get: () => (this.edited ??= { value: [...(this.copies = this.originals.map(copy))] }).value,
+      set: (value: unknown) => (this.edited = { value }),
+    })
+  }
+
+  toJSON(): unknown {
+    if (!this.edited) return attach(() => ({ of: this.index }), "")
+    const { value } = this.edited
+    if (!Array.isArray(value) || !value.every((item) => typeof item === "object")) return value
+    let places: Map<unknown, number> | undefined
+    const items = value.map((item: unknown, at) => {
+      const from = this.copies[at] === item ? at : ((places ??= new Map(this.copies.map((each, index) => [each, index]))).get(item) ?? at)
+      return Bun.deepEquals(item, this.originals[from]) ? from : item
+    })
+    return attach(() => ({ of: this.index, items }), "")
+  }
+}

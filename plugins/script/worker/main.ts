@@ -1,0 +1,36 @@
+// The worker's entry: what the host may call, and how the process ends.
+import { lastWords } from "./black-box.ts"
+import { describe } from "./errors.ts"
+import { runHooks } from "./hooks/run.ts"
+import { connect, running } from "./link.ts"
+import { importPlugin, pluginNumbered } from "./load.ts"
+import { decode, exported } from "./values.ts"
+
+process.on("uncaughtException", (error) => lastWords(`an uncaught exception: ${describe(error)}`))
+process.on("unhandledRejection", (reason) => console.error(`unhandled rejection: ${describe(reason)}`))
+
+await connect((frame, task) => {
+  const [method, ...words] = frame.target.split(" ")
+  const numbers = words.map(Number)
+  const [subject = 0, depth = 0] = numbers
+  switch (method) {
+    case "hook":
+      return runHooks(frame, task, numbers)
+    case "fn":
+    case "transform":
+      task.depth = depth
+      return exported(subject).invoke(decode(frame), task)
+    case "import":
+      return importPlugin(subject, decode(frame), task)
+    case "setup":
+      return pluginNumbered(subject).start(decode(frame), task)
+    case "stop":
+      return pluginNumbered(subject).stop(task)
+    case "probe":
+      return running.get(subject)?.progress()
+    case "ping":
+      return undefined
+    default:
+      throw new Error(`the worker has no method "${method}"`)
+  }
+})

@@ -1,0 +1,100 @@
+// One plugin in this worker, and what the parts of its context are built from.
+import { dirname } from "node:path"
+import { blame } from "./black-box.ts"
+import { withStack } from "./errors.ts"
+import type { Flavour } from "./flavours/mod.ts"
+import { call } from "./link.ts"
+import type { Cancellable, Task } from "./task.ts"
+import { Export, type HostFunction } from "./values.ts"
+
+/** A function that a plugin wrote. It returns a value, a Promise or an Effect, as its flavour has it. */
+export type Callback = (...parameters: unknown[]) => unknown
+
+/** The host function behind each function that `expose` made. */
+const exposed = new WeakMap<object, HostFunction>()
+
+export class Plugin {
+  flavour!: Flavour
+  private readonly warned = new Set<string>()
+
+  constructor(
+    readonly number: number,
+    readonly entry: string,
+    public id: string,
+  ) {}
+
+  /** Notes that the plugin's code is about to run. */
+  enter(task: Task): void {
+    task.plugin = this
+    blame(this.number)
+  }
+
+  async start(options: Record<string, unknown>, task: Task): Promise<void> {
+    this.enter(task)
+    await this.flavour.start(options, task).catch((error: unknown) => Promise.reject(withStack(error)))
+  }
+
+  async stop(task: Task): Promise<void> {
+    this.enter(task)
+    await this.flavour.stop().catch((error: unknown) => Promise.reject(withStack(error)))
+  }
+
+  /** Calls one of the host's operations. */
+  call<T>(operation: string, input: unknown = {}, caller?: Cancellable): Promise<T> {
+    return call(operation, this.number, input, caller)
+  }
+
+  /** Reports a problem that does not stop the plugin. */
+  warn(problem: string): void {
+    if (this.warned.has(problem)) return
+    this.warned.add(problem)
+    this.call("warn", problem).catch(() => {})
+  }
+
+  /** Loads a package as the plugin's own code would get it: its own copy, or else the host's. */
+  require<T>(specifier: string): T {
+    return import.meta.require(Bun.resolveSync(specifier, dirname(this.entry))) as T
+  }
+
+  /**
+   * Makes a plugin's function one that the host can call. By default it gets the input and `{ signal }`.
+   * What is no function stays as it is, for the host to report.
+   */
+  export<Input>(callback: unknown, run?: (callback: Callback, input: Input, task: Task) => unknown): unknown {
+    if (typeof callback !== "function") return callback
+    const usual = (_: Callback, input: Input, task: Task): unknown => this.flavour.settle((callback as Callback)(input, signalOf(task)), task)
+    return exposed.get(callback) ?? new Export<Input>(this, (input, task) => (run ?? usual)(callback as Callback, input, task))
+  }
+
+  /** A copy of `value` in which these fields are exported, each called on `value`. */
+  exportFields(value: unknown, ...names: string[]): unknown {
+    if (typeof value !== "object" || value === null) return value
+    const fields = value as Record<string, unknown>
+    const bound = (method: unknown): unknown => (typeof method === "function" && !exposed.has(method) ? method.bind(value) : method)
+    return { ...fields, ...Object.fromEntries(names.map((name) => [name, this.export(bound(fields[name]))])) }
+  }
+
+  /** Makes a host function one that the plugin can call. If it comes back to `export`, the host gets its own. */
+  expose(target: HostFunction, toInput: Callback = (input) => input): Callback {
+    const callback: Callback = (...parameters) => this.flavour.lift((caller) => target.call(toInput(...parameters), caller))
+    exposed.set(callback, target)
+    return callback
+  }
+
+  /** Sends a hook or a transform to the host, and gives its registration in the plugin's flavour. */
+  register(kind: "hook" | "transform", offer: { name: string; function: Export; provider?: string }): unknown {
+    return this.flavour.register(async () => {
+      const dispose = await this.call<HostFunction | undefined>(kind, offer)
+      return { dispose: async () => void (await dispose?.call(null)) }
+    })
+  }
+}
+
+const signalOf = (task: Task): { readonly signal: AbortSignal } => ({
+  get signal() {
+    return task.signal
+  },
+})
+
+/** Continues with `next` at once if `value` is no Promise, which spares most hooks a turn of the microtask queue. */
+export const then = <T, U>(value: T | Promise<T>, next: (value: T) => U): U | Promise<U> => (value instanceof Promise ? value.then(next) : next(value))

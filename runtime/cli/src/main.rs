@@ -1,0 +1,8 @@
+//! The `hookyard` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    hookyard_cli::main()
+}

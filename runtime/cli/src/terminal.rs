@@ -1,0 +1,73 @@
+//! Results on stdout; logs and progress on stderr.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use hookyard::install::{Progress, Step};
+use indicatif::{MultiProgress, ProgressBar};
+use tracing_subscriber::EnvFilter;
+
+/// Every progress bar goes through this, so that log lines can be printed around them.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+#[derive(clap::Args)]
+pub struct Logs {
+    /// Which logs to show, such as `debug` or `warn,hookyard_script=info`
+    #[arg(long, global = true, env = "HOOKYARD_LOG", value_name = "FILTER")]
+    log: Option<String>,
+}
+
+impl Logs {
+    /// A command that reports problems itself is `quiet`, so that they do not show twice.
+    pub fn install(self, quiet: bool) {
+        let usual = if quiet { "off" } else { "warn,hookyard=info" };
+        tracing_subscriber::fmt()
+            .with_env_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)))
+            .with_target(false)
+            .with_ansi(std::io::stderr().is_terminal())
+            .with_writer(|| AroundBars)
+            .init();
+    }
+}
+
+struct AroundBars;
+
+impl Write for AroundBars {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        BARS.suspend(|| std::io::stderr().write(line))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A spinner for each install, or a line where there is no terminal.
+pub fn progress() -> Progress {
+    let spinners = Mutex::new(Vec::<ProgressBar>::new());
+    Progress::new(move |step| {
+        let Ok(mut spinners) = spinners.lock() else { return };
+        match step {
+            Step::Started(text) if BARS.is_hidden() => eprintln!("{text}"),
+            Step::Started(text) => {
+                let spinner = BARS.add(ProgressBar::new_spinner().with_message(text.to_owned()));
+                spinner.enable_steady_tick(Duration::from_millis(100));
+                spinners.push(spinner);
+            }
+            Step::Finished(text) | Step::Failed(text) => {
+                spinners.extract_if(.., |spinner| spinner.message() == text).for_each(|spinner| spinner.finish_and_clear());
+            }
+        }
+    })
+}
+
+/// Prints a result. A reader that has gone, as `head` does, is no error.
+pub fn print(text: impl std::fmt::Display) {
+    writeln!(std::io::stdout(), "{text}").ok();
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(serde_json::to_string_pretty(value)?);
+    Ok(())
+}

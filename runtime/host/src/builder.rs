@@ -1,0 +1,147 @@
+//! Describing a runtime before it starts.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use hookyard_actors::plugin::{Plugin, Spec};
+use hookyard_actors::storage::Store;
+use hookyard_actors::{Error, Location, Yard};
+use hookyard_script::install::{InstallError, Progress};
+
+use crate::Runtime;
+use crate::config::{Config, ConfigError, Environment};
+use crate::loader::Loader;
+
+/// Why a runtime did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// The project's folder, or the user's data folder, cannot be used.
+    #[error("{}: {cause}", path.display())]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: std::io::Error,
+    },
+    /// A config file is malformed.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// Bun, or a package that scripts need, could not be installed.
+    #[error(transparent)]
+    Install(#[from] InstallError),
+    /// The store could not be opened.
+    #[error(transparent)]
+    Store(Error),
+    /// A required plugin could not start.
+    #[error("{}{}", .0.plugin().map(|id| format!("plugin \"{id}\" cannot start: ")).unwrap_or_default(), .0.message())]
+    Plugin(Error),
+}
+
+/// Describes a [`Runtime`]. Plugins run in the order in which they are added, a project's included.
+#[derive(Default)]
+pub struct Builder {
+    pub(crate) before: Vec<Spec>,
+    pub(crate) project: Option<PathBuf>,
+    pub(crate) after: Vec<Spec>,
+    pub(crate) environment: Option<Environment>,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) progress: Progress,
+    pub(crate) watches: bool,
+    pub(crate) is_lenient: bool,
+    pub(crate) is_offline: bool,
+    data: Option<PathBuf>,
+    store: Option<Store>,
+}
+
+impl Builder {
+    /// Adds a required Rust plugin.
+    pub fn plugin(self, id: &str, plugin: impl Plugin) -> Self {
+        self.spec(Spec::new(id, plugin))
+    }
+
+    /// Adds a Rust plugin with settings of its own. What `hookyard.jsonc` says of its id overrides them.
+    pub fn spec(mut self, spec: Spec) -> Self {
+        if self.project.is_none() { &mut self.before } else { &mut self.after }.push(spec);
+        self
+    }
+
+    /// Serves this directory, with the config and the script plugins that OpenCode would find for it.
+    ///
+    /// Without this, the current directory is served and no config is read.
+    pub fn project(self, directory: impl Into<PathBuf>) -> Self {
+        Self { project: Some(directory.into()), ..self }
+    }
+
+    /// Reloads the project's plugins when their files or the config change.
+    pub fn watch(self) -> Self {
+        Self { watches: true, ..self }
+    }
+
+    /// Keeps the store in this folder instead of in [`data_folder`].
+    pub fn data(self, folder: impl Into<PathBuf>) -> Self {
+        Self { data: Some(folder.into()), ..self }
+    }
+
+    /// Uses this store, whatever the config says.
+    pub fn store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// For tests and short commands: uses a store that is deleted at the end, and fetches no model catalog.
+    pub fn throw_away(self) -> Self {
+        Self { is_offline: true, ..self.store(Store::temporary()) }
+    }
+
+    /// Keeps Bun and packages in this folder instead of in [`cache_dir`](crate::install::cache_dir).
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// Finds and reads config files with these variables instead of the process's own.
+    pub fn environment(self, environment: Environment) -> Self {
+        Self { environment: Some(environment), ..self }
+    }
+
+    /// Reports installs here instead of in the log.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Starts even if a project's plugin cannot, so that all that is wrong can be reported. It guards nothing then.
+    pub fn diagnose(self) -> Self {
+        Self { is_lenient: true, ..self }
+    }
+
+    /// Starts the runtime. This returns once every plugin has started.
+    pub async fn start(self) -> Result<Runtime, StartError> {
+        let runtime = self.build().await?;
+        runtime.start().await?;
+        Ok(runtime)
+    }
+
+    /// Reads the config, but leaves the plugins to [`Runtime::start`]. A server can answer health checks in between.
+    pub async fn build(mut self) -> Result<Runtime, StartError> {
+        let path = self.project.clone().unwrap_or_else(|| ".".into());
+        let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
+        let environment = self.environment.get_or_insert_with(Environment::current);
+        let config = self.project.as_ref().map(|_| Config::load(&location.directory, environment)).transpose()?;
+        let store = match self.store.take() {
+            Some(store) => store,
+            None => {
+                let folder = self.data.take().map_or_else(|| data_folder(&location.directory), Ok)?;
+                let settings = config.as_ref().map(|config| config.settings.storage.clone()).unwrap_or_default();
+                Store::on_disk(folder, settings.durability)
+            }
+        };
+        let yard = Yard::open(location.clone(), store).await.map_err(StartError::Store)?;
+        Ok(Runtime::new(yard, Loader::new(self, location, config)))
+    }
+}
+
+/// Where a directory's store is kept unless told otherwise: a folder of its own in the user's data folder.
+pub fn data_folder(directory: &Path) -> Result<PathBuf, StartError> {
+    let directory = directory.canonicalize().map_err(|cause| StartError::Folder { path: directory.into(), cause })?;
+    let no_home = |cause| StartError::Folder { path: "~".into(), cause: std::io::Error::other(cause) };
+    let user = etcetera::choose_base_strategy().map_err(no_home)?;
+    Ok(user.data_dir().join("hookyard").join(Location::fingerprint(&directory)))
+}

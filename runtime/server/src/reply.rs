@@ -1,0 +1,65 @@
+//! Bodies and statuses.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Request};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use hookyard::wire::{MAX_BYTES, Payload};
+use hookyard::{Error, ErrorKind};
+use serde_json::json;
+
+/// An error, as `{ "error": { "type", "plugin", "message" } }`.
+pub(crate) struct Refusal(pub Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+pub(crate) fn status_of(kind: ErrorKind) -> StatusCode {
+    match kind {
+        ErrorKind::Rejected => StatusCode::FORBIDDEN,
+        ErrorKind::Errored | ErrorKind::Crashed => StatusCode::BAD_GATEWAY,
+        ErrorKind::Unavailable | ErrorKind::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+        ErrorKind::Late => StatusCode::GATEWAY_TIMEOUT,
+        ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+        ErrorKind::NotFound => StatusCode::NOT_FOUND,
+        ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (status_of(self.0.kind()), axum::Json(json!({ "error": self.0 }))).into_response()
+    }
+}
+
+/// JSON text, as it is.
+pub(crate) fn json(text: impl Into<Bytes>) -> Response {
+    ([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))], text.into()).into_response()
+}
+
+/// `{ "data": … }` around JSON text.
+pub(crate) fn data(payload: &Payload) -> Response {
+    json([b"{\"data\":", &*payload.json, b"}"].concat())
+}
+
+/// A request's body, whatever its content type says. One that declares too great a length is refused unread.
+pub(crate) struct Body(pub Payload);
+
+impl<S: Send + Sync> FromRequest<S> for Body {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let too_large = || Refusal(ErrorKind::TooLarge.because(format!("a body may have at most {} MiB", MAX_BYTES >> 20)));
+        if axum::body::HttpBody::size_hint(request.body()).lower() > MAX_BYTES as u64 {
+            return Err(too_large());
+        }
+        match Bytes::from_request(request, state).await {
+            Ok(bytes) => Ok(Self(Payload::from_outside(bytes))),
+            Err(rejection) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
+            Err(rejection) => Err(Refusal(ErrorKind::Invalid.because(rejection.body_text()))),
+        }
+    }
+}

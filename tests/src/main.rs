@@ -1,0 +1,5 @@
+//! The `hookyard` command, built for the tests to run.
+
+fn main() -> std::process::ExitCode {
+    hookyard_cli::main()
+}

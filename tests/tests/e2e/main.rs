@@ -1,0 +1,6 @@
+//! End-to-end tests: real workers, real sockets, and the real command.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod project;
+
+mod conformance;
