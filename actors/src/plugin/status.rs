@@ -56,7 +56,15 @@ pub struct Inspection {
 
 impl Default for Inspection {
     fn default() -> Self {
-        Self { flavour: "rust".into(), pid: None, memory_bytes: None, cpu_ms: None, queued: 0, import_ms: None, output: vec![] }
+        Self {
+            flavour: "rust".into(),
+            pid: None,
+            memory_bytes: None,
+            cpu_ms: None,
+            queued: 0,
+            import_ms: None,
+            output: vec![],
+        }
     }
 }
 

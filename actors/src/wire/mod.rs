@@ -73,7 +73,9 @@ impl Payload {
         });
         let json: Bytes = json.into();
         let json = json.slice_ref(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
-        if !memchr::memchr_iter(b'\\', &json).any(|at| json.get(at + 1..at + 3).is_some_and(|next| next.eq_ignore_ascii_case(b"ud"))) {
+        if !memchr::memchr_iter(b'\\', &json)
+            .any(|at| json.get(at + 1..at + 3).is_some_and(|next| next.eq_ignore_ascii_case(b"ud")))
+        {
             return json.into();
         }
         let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();

@@ -91,7 +91,8 @@ impl Decoder for FrameDecoder {
             self.searched = input.len();
             // Garbage need not contain a line break, so the start of a line is judged without waiting for its end.
             let start = &input[..input.len().min(10)];
-            let is_verb = |verb: &Verb| verb.name().bytes().chain([b'\t']).zip(start).all(|(ours, theirs)| ours == *theirs);
+            let is_verb =
+                |verb: &Verb| verb.name().bytes().chain([b'\t']).zip(start).all(|(ours, theirs)| ours == *theirs);
             return match input.len() {
                 _ if !Verb::ALL.iter().any(is_verb) => Err(garbage(input)),
                 ..=MAX_FRAME => Ok(None),
@@ -122,5 +123,8 @@ impl Decoder for FrameDecoder {
 }
 
 fn garbage(line: &[u8]) -> std::io::Error {
-    std::io::Error::new(std::io::ErrorKind::InvalidData, format!("not a frame: \"{}\"", line[..line.len().min(40)].escape_ascii()))
+    std::io::Error::new(
+        std::io::ErrorKind::InvalidData,
+        format!("not a frame: \"{}\"", line[..line.len().min(40)].escape_ascii()),
+    )
 }

@@ -76,7 +76,15 @@ impl ScriptPlugin {
         let began = Instant::now();
         let (seat, imported) = Seat::take(&scripts, &script, &Sources::new()).await?;
         let (running, earlier_output) = Default::default();
-        Ok(Self { scripts, script, imported, import_time: began.elapsed(), prepared: Some(seat).into(), running, earlier_output })
+        Ok(Self {
+            scripts,
+            script,
+            imported,
+            import_time: began.elapsed(),
+            prepared: Some(seat).into(),
+            running,
+            earlier_output,
+        })
     }
 
     /// The id that the script declares.
@@ -101,7 +109,9 @@ impl ScriptPlugin {
 
     /// Whether its local files still have that text.
     pub fn is_current(&self) -> bool {
-        self.sources().iter().all(|(path, text)| std::fs::read(path).is_ok_and(|now| String::from_utf8_lossy(&now) == *text))
+        self.sources()
+            .iter()
+            .all(|(path, text)| std::fs::read(path).is_ok_and(|now| String::from_utf8_lossy(&now) == *text))
     }
 
     /// Ends the worker that waits for its setup, for a plugin that will not be run.
@@ -114,17 +124,26 @@ impl Seat {
     async fn take(scripts: &Scripts, script: &Script, pinned: &Sources) -> Result<(Self, Imported), ImportError> {
         match Self::take_in(scripts, script, pinned, false).await {
             // A neighbour may have brought the worker down. Alone, it is clear whose fault it is.
-            Err(error) if script.worker.is_some() && error.files.is_empty() => Self::take_in(scripts, script, pinned, true).await,
+            Err(error) if script.worker.is_some() && error.files.is_empty() => {
+                Self::take_in(scripts, script, pinned, true).await
+            }
             outcome => outcome,
         }
     }
 
-    async fn take_in(scripts: &Scripts, script: &Script, pinned: &Sources, alone: bool) -> Result<(Self, Imported), ImportError> {
+    async fn take_in(
+        scripts: &Scripts,
+        script: &Script,
+        pinned: &Sources,
+        alone: bool,
+    ) -> Result<(Self, Imported), ImportError> {
         let fail = |cause: String| ImportError { cause, files: Vec::new() };
-        let (worker, number) = scripts.seat(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
+        let (worker, number) =
+            scripts.seat(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
         let (link, is_shared) = (&worker.process.link, script.worker.is_some() && !alone);
         let input = json!({ "host": scripts.greeting(), "entry": script.entry, "name": script.name, "pinned": pinned, "isShared": is_shared });
-        let import = async { link.call(&format!("import {number}"), Payload::plain(&input)?).await?.decode::<Imported>() };
+        let import =
+            async { link.call(&format!("import {number}"), Payload::plain(&input)?).await?.decode::<Imported>() };
         // Starting a process is not the plugin's doing, so a short deadline does not cut it short.
         let limit = script.deadline.map_or(DEADLINE, |deadline| deadline.max(Duration::from_secs(10)));
         let imported = match tokio::time::timeout(limit, import).await {

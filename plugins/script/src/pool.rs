@@ -65,16 +65,23 @@ impl Scripts {
     pub(crate) fn seat(&self, script: &Script, alone: bool) -> std::io::Result<(Arc<Worker>, u32)> {
         let start = |name: &str| {
             let process = Process::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
-            Ok::<_, std::io::Error>(Arc::new(Worker { process, entries: Mutex::default(), is_spent: AtomicBool::new(false) }))
+            Ok::<_, std::io::Error>(Arc::new(Worker {
+                process,
+                entries: Mutex::default(),
+                is_spent: AtomicBool::new(false),
+            }))
         };
         let mut shared = self.0.shared.lock();
         let worker = match script.worker.as_ref().filter(|_| !alone) {
             None => start(&script.name)?,
             Some(name) => {
                 let has_room = |worker: &Arc<Worker>| {
-                    !(worker.is_spent.load(Relaxed) || worker.process.link.is_broken() || worker.entries.lock().contains(&script.entry))
+                    !(worker.is_spent.load(Relaxed)
+                        || worker.process.link.is_broken()
+                        || worker.entries.lock().contains(&script.entry))
                 };
-                let worker = shared.get(name).and_then(Weak::upgrade).filter(has_room).map_or_else(|| start(name), Ok)?;
+                let worker =
+                    shared.get(name).and_then(Weak::upgrade).filter(has_room).map_or_else(|| start(name), Ok)?;
                 shared.insert(name.clone(), Arc::downgrade(&worker));
                 worker
             }

@@ -88,7 +88,8 @@ impl Client {
     }
 
     pub fn of_project(dir: &Path) -> Result<Self> {
-        Self::find(dir)?.with_context(|| format!("no server is running for {}; start one with `hookyard serve`", dir.display()))
+        Self::find(dir)?
+            .with_context(|| format!("no server is running for {}; start one with `hookyard serve`", dir.display()))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
@@ -116,8 +117,15 @@ impl Client {
         let response = request.send().await.context("the server does not answer")?;
         match response.status() {
             status if status.is_success() => Ok(response),
-            StatusCode::UNAUTHORIZED => bail!("the server refused the password; set {PASSWORD_VARIABLE} as it was set for the server"),
-            status => Err(response.json::<Refusal>().await.with_context(|| format!("the server answered {status}"))?.error.into()),
+            StatusCode::UNAUTHORIZED => {
+                bail!("the server refused the password; set {PASSWORD_VARIABLE} as it was set for the server")
+            }
+            status => Err(response
+                .json::<Refusal>()
+                .await
+                .with_context(|| format!("the server answered {status}"))?
+                .error
+                .into()),
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use hookyard::{Error, ErrorKind, StartError};
 
-pub const HELP: &str =
-    "Exit codes: 0 done; 1 rejected, problems found or threshold missed; 2 wrong usage, config or input; 3 a plugin failed.";
+pub const HELP: &str = "Exit codes: 0 done; 1 rejected, problems found or threshold missed; 2 wrong usage, config or input; 3 a plugin failed.";
 
 pub type Outcome = anyhow::Result<Exit>;
 
@@ -30,9 +29,11 @@ impl From<ErrorKind> for Exit {
         match kind {
             ErrorKind::Rejected => Self::Refused,
             ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::TooLarge => Self::WrongInput,
-            ErrorKind::Errored | ErrorKind::Late | ErrorKind::Crashed | ErrorKind::Unavailable | ErrorKind::Overloaded => {
-                Self::PluginFailed
-            }
+            ErrorKind::Errored
+            | ErrorKind::Late
+            | ErrorKind::Crashed
+            | ErrorKind::Unavailable
+            | ErrorKind::Overloaded => Self::PluginFailed,
         }
     }
 }

@@ -74,7 +74,8 @@ impl Observer for Tracer {
     }
 
     fn step(&mut self, step: Step<'_>, event: Option<Payload>) {
-        let crossing = if step.crossing.is_zero() { String::new() } else { format!(", and {:.1?} crossing", step.crossing) };
+        let crossing =
+            if step.crossing.is_zero() { String::new() } else { format!(", and {:.1?} crossing", step.crossing) };
         eprintln!("{}: {:.1?}{crossing}", step.plugin, step.inside);
         if let Some(error) = step.error {
             return eprintln!("  {}: {}", error.kind().name(), error.message());
@@ -83,7 +84,9 @@ impl Observer for Tracer {
         let before = std::mem::replace(&mut self.0, after);
         let edits = json_patch::diff(&before, &self.0).0;
         for path in edits.iter().map(|edit| edit.path().as_str()) {
-            let show = |event: &Value| event.pointer(path).map_or("(nothing)".into(), |value| format!("{:.200}", value.to_string()));
+            let show = |event: &Value| {
+                event.pointer(path).map_or("(nothing)".into(), |value| format!("{:.200}", value.to_string()))
+            };
             eprintln!("  {}: {} -> {}", path.trim_start_matches('/').replace('/', "."), show(&before), show(&self.0));
         }
         if edits.is_empty() {

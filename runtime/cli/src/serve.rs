@@ -42,7 +42,9 @@ impl Serve {
         let listener = TcpListener::bind((self.hostname.as_str(), self.port)).await;
         let listener = listener.with_context(|| format!("cannot listen on {}:{}", self.hostname, self.port))?;
         let url = format!("http://{}", reachable(listener.local_addr()?));
-        let _announced = rendezvous.announce(&url).inspect_err(|error| tracing::warn!("other commands will not find this server: {error:#}"));
+        let _announced = rendezvous
+            .announce(&url)
+            .inspect_err(|error| tracing::warn!("other commands will not find this server: {error:#}"));
         let (stop_listening, stopped_listening) = tokio::sync::oneshot::channel::<()>();
         let server = axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), router);
         let server = tokio::spawn(server.with_graceful_shutdown(async { drop(stopped_listening.await) }).into_future());
@@ -64,7 +66,10 @@ impl Serve {
         let in_order = async {
             runtime.drain();
             drop(stop_listening);
-            let requests = tokio::time::timeout(DRAIN, server).await.err().map(|_| format!("requests still under way after {DRAIN:?}"));
+            let requests = tokio::time::timeout(DRAIN, server)
+                .await
+                .err()
+                .map(|_| format!("requests still under way after {DRAIN:?}"));
             requests.into_iter().chain(runtime.shutdown().await).for_each(|what| tracing::warn!("abandoned: {what}"));
         };
         tokio::select! {

@@ -47,7 +47,8 @@ impl Status {
 
 impl Plugin {
     pub async fn run(self, dir: &Path) -> Outcome {
-        let status: plugin::Status = Client::of_project(dir)?.post(&["api", "plugin", &self.id, &self.action], &()).await?;
+        let status: plugin::Status =
+            Client::of_project(dir)?.post(&["api", "plugin", &self.id, &self.action], &()).await?;
         print(format_args!("{} is {}", status.id, status.state));
         Ok(Exit::Done)
     }
@@ -64,7 +65,7 @@ pub fn describe_source(source: &Source, directory: &Path) -> String {
 
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.trim_fmt()
 }
 
@@ -86,7 +87,8 @@ fn show(report: &Report, directory: &Path) {
     let hooks = report.plugins.iter().flat_map(|plugin| {
         plugin.hooks.iter().map(|(hook, calls)| {
             let outcomes: Vec<_> = calls.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-            let [p50, p99] = [calls.p50_us, calls.p99_us].map(|us| format!("{:.1?}", std::time::Duration::from_secs_f64(us / 1e6)));
+            let [p50, p99] =
+                [calls.p50_us, calls.p99_us].map(|us| format!("{:.1?}", std::time::Duration::from_secs_f64(us / 1e6)));
             [plugin.id.clone(), hook.clone(), calls.calls.to_string(), p50, p99, outcomes.join(", ")]
         })
     });

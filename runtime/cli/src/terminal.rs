@@ -56,7 +56,9 @@ pub fn progress() -> Progress {
                 spinners.push(spinner);
             }
             Step::Finished(text) | Step::Failed(text) => {
-                spinners.extract_if(.., |spinner| spinner.message() == text).for_each(|spinner| spinner.finish_and_clear());
+                spinners
+                    .extract_if(.., |spinner| spinner.message() == text)
+                    .for_each(|spinner| spinner.finish_and_clear());
             }
         }
     })

@@ -69,7 +69,8 @@ impl Loader {
     pub fn would_lose_something(&self, new: Option<&Config>) -> bool {
         let (Some(old), Some(new)) = (&self.config, new) else { return false };
         let written = |config: &Config| config.documents.iter().filter(|document| !document.value.is_empty()).count();
-        written(new) < written(old) || old.plugins.iter().any(|old| new.plugins.iter().all(|new| new.origin != old.origin))
+        written(new) < written(old)
+            || old.plugins.iter().any(|old| new.plugins.iter().all(|new| new.origin != old.origin))
     }
 
     pub fn has_broken(&self) -> bool {
@@ -79,7 +80,8 @@ impl Loader {
     pub fn watched(&self) -> Vec<PathBuf> {
         let imported = self.known.values().flat_map(|known| &known.plugin).flat_map(|plugin| plugin.sources().keys());
         let tried = self.known.values().flat_map(|known| &known.failure).flat_map(|failure| &failure.files);
-        let mut paths: Vec<_> = imported.chain(tried).cloned().chain(self.config.iter().flat_map(Config::watched)).collect();
+        let mut paths: Vec<_> =
+            imported.chain(tried).cloned().chain(self.config.iter().flat_map(Config::watched)).collect();
         paths.sort();
         paths.dedup();
         paths
@@ -96,7 +98,8 @@ impl Loader {
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let (Some(config), Some(scripts)) = (config, &self.scripts) {
             let wanted = config.plugins.iter().zip(config.needs_import()).filter(|(_, wanted)| *wanted);
-            let imports = wanted.map(async |(entry, _)| (entry.origin.clone(), self.refresh(scripts, config, entry).await));
+            let imports =
+                wanted.map(async |(entry, _)| (entry.origin.clone(), self.refresh(scripts, config, entry).await));
             let known = join_all(imports.collect::<Vec<_>>()).await.into_iter().collect();
             self.known = known;
             self.add_scripts(config, &mut plan);
@@ -104,10 +107,16 @@ impl Loader {
         plan.specs.extend(self.builder.after.iter().map(|spec| self.with_settings(spec.clone(), None)));
         plan.specs.extend(builtin::after(config)?);
         if let Some(config) = config {
-            let ids: Vec<_> = self.known.values().filter_map(Known::id).chain(plan.specs.iter().map(|spec| &*spec.id)).collect();
+            let ids: Vec<_> =
+                self.known.values().filter_map(Known::id).chain(plan.specs.iter().map(|spec| &*spec.id)).collect();
             let unmatched = config.settings.unmatched(&ids, &config.plugins).into_iter();
-            plan.problems.extend(unmatched.map(|key| format!("hookyard.jsonc has settings for \"{key}\", which is no plugin's id or source")));
-            plan.problems.extend(config.ignored.iter().map(|file| format!("{} is not loaded: {}", file.path.display(), file.why)));
+            plan.problems
+                .extend(unmatched.map(|key| {
+                    format!("hookyard.jsonc has settings for \"{key}\", which is no plugin's id or source")
+                }));
+            plan.problems.extend(
+                config.ignored.iter().map(|file| format!("{} is not loaded: {}", file.path.display(), file.why)),
+            );
         }
         Ok(plan)
     }
@@ -154,7 +163,8 @@ impl Loader {
         let known: Vec<_> = config.plugins.iter().map(|entry| self.known.get(&entry.origin)).collect();
         let ids: Vec<_> = known.iter().map(|known| known.and_then(Known::id)).collect();
         let unmatched = config.unmatched_ids(&ids).into_iter();
-        plan.problems.extend(unmatched.map(|id| format!("the config turns \"{id}\" back on, but no plugin has that id")));
+        plan.problems
+            .extend(unmatched.map(|id| format!("the config turns \"{id}\" back on, but no plugin has that id")));
 
         let mut enabled = Vec::new();
         for ((entry, known), is_enabled) in config.plugins.iter().zip(known).zip(config.enabled(&ids)) {
@@ -165,26 +175,30 @@ impl Loader {
         }
         // OpenCode 1 runs the plugins that its config lists before those that it discovers.
         let is_v1 = |known: &Known| known.plugin.as_ref().is_some_and(|plugin| plugin.flavour() == "v1");
-        let first_found = enabled.iter().position(|(entry, known)| entry.discovered && is_v1(known)).unwrap_or(enabled.len());
+        let first_found =
+            enabled.iter().position(|(entry, known)| entry.discovered && is_v1(known)).unwrap_or(enabled.len());
         enabled[first_found..].sort_by_key(|(entry, known)| entry.discovered || !is_v1(known));
 
-        let mut taken: HashMap<_, _> = self.builder.before.iter().chain(&self.builder.after).map(|spec| (&*spec.id, "a Rust plugin")).collect();
+        let mut taken: HashMap<_, _> =
+            self.builder.before.iter().chain(&self.builder.after).map(|spec| (&*spec.id, "a Rust plugin")).collect();
         for (entry, known) in enabled {
             let id = known.id().unwrap_or(&entry.written);
             let twin = *taken.entry(id).or_insert(&entry.written);
             let (id, code) = match (&known.failure, &known.plugin) {
-                _ if !std::ptr::eq(twin, &*entry.written) => {
-                    (&*entry.written, Err(format!("{twin} has the id \"{id}\" too; rename one, or remove one if it is loaded twice")))
-                }
+                _ if !std::ptr::eq(twin, &*entry.written) => (
+                    &*entry.written,
+                    Err(format!("{twin} has the id \"{id}\" too; rename one, or remove one if it is loaded twice")),
+                ),
                 (None, Some(plugin)) => (id, Ok(plugin.clone())),
                 (failure, _) => (id, Err(failure.as_ref().map(ToString::to_string).unwrap_or_default())),
             };
             let spec = code.clone().map_or_else(|cause| Spec::broken(id, cause), |plugin| Spec::shared(id, plugin));
             let source = match &entry.origin {
                 Origin::Local { path, .. } => Source::Local { path: path.clone() },
-                Origin::Package { spec } => {
-                    Source::Package { target: spec.clone(), version: known.package.as_ref().map(|package| package.version.clone()) }
-                }
+                Origin::Package { spec } => Source::Package {
+                    target: spec.clone(),
+                    version: known.package.as_ref().map(|package| package.version.clone()),
+                },
             };
             let spec = self.with_settings(spec.source(source).options(entry.options.clone()), Some(entry));
             if let (Err(cause), false) = (code, spec.settings.optional) {

@@ -42,7 +42,8 @@ impl Shared {
 
 pub(crate) async fn run(shared: Arc<Shared>, watches: bool) {
     let watcher = watches.then(Watcher::new).transpose();
-    let mut watcher = watcher.inspect_err(|error| tracing::error!("changes will not be reloaded: {error}")).ok().flatten();
+    let mut watcher =
+        watcher.inspect_err(|error| tracing::error!("changes will not be reloaded: {error}")).ok().flatten();
     let (mut watched, mut after_error) = (Vec::new(), Vec::new());
     loop {
         let (paths, has_broken) = {

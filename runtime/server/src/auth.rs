@@ -25,7 +25,9 @@ impl Gate {
 
     fn admits(&self, headers: &HeaderMap) -> bool {
         let given = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(6));
-        given.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case(b"basic ") && token.ct_eq(self.0.expose_secret().as_bytes()).into())
+        given.is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case(b"basic ") && token.ct_eq(self.0.expose_secret().as_bytes()).into()
+        })
     }
 }
 
@@ -39,11 +41,13 @@ pub(crate) async fn check(State(gate): State<Gate>, request: Request, next: Next
         (status, axum::Json(json!({ "error": { "type": kind, "message": message }, "_tag": tag, "message": message })))
     };
     if !gate.admits(request.headers()) {
-        let refusal = refuse(StatusCode::UNAUTHORIZED, "unauthorized", "UnauthorizedError", "the password is missing or wrong");
+        let refusal =
+            refuse(StatusCode::UNAUTHORIZED, "unauthorized", "UnauthorizedError", "the password is missing or wrong");
         return ([(header::WWW_AUTHENTICATE, "Basic realm=\"hookyard\"")], refusal).into_response();
     }
     if is_from_a_page(request.headers()) {
-        return refuse(StatusCode::FORBIDDEN, "forbidden", "ForbiddenError", "web pages may not use this server").into_response();
+        return refuse(StatusCode::FORBIDDEN, "forbidden", "ForbiddenError", "web pages may not use this server")
+            .into_response();
     }
     next.run(request).await
 }

@@ -31,8 +31,12 @@ pub(crate) async fn status(State(runtime): State<Runtime>) -> Json<Report> {
     Json(Report::of(&runtime).await)
 }
 
-pub(crate) async fn control(State(runtime): State<Runtime>, Path((id, control)): Path<(String, String)>) -> Result<Json<Option<Status>>, Refusal> {
-    let control = Control::deserialize(serde_json::Value::from(control)).map_err(|error| ErrorKind::NotFound.because(error))?;
+pub(crate) async fn control(
+    State(runtime): State<Runtime>,
+    Path((id, control)): Path<(String, String)>,
+) -> Result<Json<Option<Status>>, Refusal> {
+    let control =
+        Control::deserialize(serde_json::Value::from(control)).map_err(|error| ErrorKind::NotFound.because(error))?;
     runtime.admission().await?;
     runtime.control(&id, control).await?;
     Ok(Json(runtime.plugin().get(&id)))

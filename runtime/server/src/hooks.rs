@@ -9,7 +9,11 @@ use hookyard::{Object, Runtime};
 
 use crate::reply::{Body, Refusal, data};
 
-pub(crate) async fn fire(State(runtime): State<Runtime>, Path(hook): Path<String>, Body(body): Body) -> Result<Response, Refusal> {
+pub(crate) async fn fire(
+    State(runtime): State<Runtime>,
+    Path(hook): Path<String>,
+    Body(body): Body,
+) -> Result<Response, Refusal> {
     let mut event = NamedHook::find(&hook)?.parse(body)?;
     event.run(&runtime).await?;
     Ok(data(&event.to_whole_json().await?))
@@ -21,7 +25,11 @@ pub(crate) async fn list_tools(State(runtime): State<Runtime>) -> Result<Respons
 }
 
 /// The body has `input`, and may have the identifying fields of a call. A client that hangs up cancels the tool.
-pub(crate) async fn call_tool(State(runtime): State<Runtime>, Path(id): Path<String>, Body(body): Body) -> Result<Response, Refusal> {
+pub(crate) async fn call_tool(
+    State(runtime): State<Runtime>,
+    Path(id): Path<String>,
+    Body(body): Body,
+) -> Result<Response, Refusal> {
     let mut fields: Object = body.decode().map_err(|error| error.within("malformed tool call"))?;
     fields.insert("tool".into(), id.into());
     let call: ToolCall = Payload::plain(&fields)?.decode().map_err(|error| error.within("malformed tool call"))?;

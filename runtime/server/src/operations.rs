@@ -20,7 +20,10 @@ pub(crate) fn routes() -> Router<Runtime> {
     routed.fold(Router::new(), |router, (operation, route)| {
         let method = route.method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
         let schema = Arc::new(OnceLock::new());
-        let handler = async move |State(runtime): State<Runtime>, path: RawPathParams, Query(query): Query<Object>, Body(body): Body| {
+        let handler = async move |State(runtime): State<Runtime>,
+                                  path: RawPathParams,
+                                  Query(query): Query<Object>,
+                                  Body(body): Body| {
             let schema = schema.get_or_init(|| (route.input)(&mut schemars::SchemaGenerator::default()).to_value());
             let input = gather(schema, &path, query, &body);
             serve(&runtime, operation, input).await.unwrap_or_else(refuse)
@@ -34,7 +37,8 @@ fn gather(schema: &Value, path: &RawPathParams, query: Object, body: &Payload) -
     let mut input = Value::Object(query);
     coerce(schema, &mut input);
     let body: Option<Object> = body.decode()?;
-    for (name, value) in body.into_iter().flatten().chain(path.iter().map(|(name, value)| (name.into(), value.into()))) {
+    for (name, value) in body.into_iter().flatten().chain(path.iter().map(|(name, value)| (name.into(), value.into())))
+    {
         input[name] = value;
     }
     Ok(input)
@@ -60,5 +64,6 @@ fn refuse(error: Error) -> Response {
         ErrorKind::Unavailable | ErrorKind::Overloaded => "ServiceUnavailableError",
         ErrorKind::Errored | ErrorKind::Late | ErrorKind::Crashed => "UnknownError",
     };
-    (status_of(error.kind()), Json(json!({ "error": error, "_tag": tag, "message": error.to_string() }))).into_response()
+    (status_of(error.kind()), Json(json!({ "error": error, "_tag": tag, "message": error.to_string() })))
+        .into_response()
 }

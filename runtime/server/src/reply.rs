@@ -52,7 +52,8 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let too_large = || Refusal(ErrorKind::TooLarge.because(format!("a body may have at most {} MiB", MAX_BYTES >> 20)));
+        let too_large =
+            || Refusal(ErrorKind::TooLarge.because(format!("a body may have at most {} MiB", MAX_BYTES >> 20)));
         if axum::body::HttpBody::size_hint(request.body()).lower() > MAX_BYTES as u64 {
             return Err(too_large());
         }

@@ -23,7 +23,17 @@ async fn run(case: &str) {
         ("CASE_MODEL_PORT", free_port()),
     ];
     if project.dir.join("prepare.sh").exists() {
-        assert!(project.program("bash").arg("prepare.sh").envs(environment.clone()).output().await.unwrap().status.success());
+        assert!(
+            project
+                .program("bash")
+                .arg("prepare.sh")
+                .envs(environment.clone())
+                .output()
+                .await
+                .unwrap()
+                .status
+                .success()
+        );
     }
 
     let mut command = project.command(&["serve", "--port", &port]);

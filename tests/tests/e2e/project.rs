@@ -57,13 +57,18 @@ impl Project {
 
     /// Writes `.opencode/plugins/<id>.ts`: a Promise plugin whose setup, with `ctx` in scope, is this.
     pub fn plugin(&self, id: &str, setup: &str) -> &Self {
-        self.write(&format!(".opencode/plugins/{id}.ts"), format!("export default {{ id: {id:?}, async setup(ctx) {{\n{setup}\n}} }}\n"))
+        self.write(
+            &format!(".opencode/plugins/{id}.ts"),
+            format!("export default {{ id: {id:?}, async setup(ctx) {{\n{setup}\n}} }}\n"),
+        )
     }
 
     /// Copies a folder of the repository to a path in the project.
     pub fn copy(&self, from: &str, to: &str) -> &Self {
         let from = repository().join(from).join(".");
-        assert!(std::process::Command::new("cp").arg("-R").arg(from).arg(self.dir.join(to)).status().unwrap().success());
+        assert!(
+            std::process::Command::new("cp").arg("-R").arg(from).arg(self.dir.join(to)).status().unwrap().success()
+        );
         self
     }
 
@@ -82,7 +87,9 @@ impl Project {
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.dir).env_clear().kill_on_drop(true).stdin(Stdio::null());
-        command.envs(["PATH", "HOOKYARD_BUN", "HOOKYARD_LOG"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(
+            ["PATH", "HOOKYARD_BUN", "HOOKYARD_LOG"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         command.env("HOME", self.root.join("home")).env("HOOKYARD_CACHE_DIR", cache());
         command.env("OPENCODE_SERVER_PASSWORD", PASSWORD).env("OPENCODE_DISABLE_MODELS_FETCH", "1");
         command
@@ -97,7 +104,13 @@ impl Project {
 
     /// Runs the `hookyard` command to its end, with this on standard input.
     pub async fn run(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
-        let mut child = self.command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .command(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         child.stdin.take().unwrap().write_all(input.as_ref()).await.ok();
         child.wait_with_output().await.unwrap().into()
     }

@@ -48,7 +48,8 @@ impl Handles {
     /// `{ "items": [...] }`, with a number for each item that the worker has and `[number, item]` for each other one.
     fn lend_list(&mut self, items: &[SharedItem], field: &mut Vec<u8>, out: &mut BytesMut) {
         if self.items.len() > self.swept + self.swept / 4 + 64 {
-            let gone: Vec<_> = self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
+            let gone: Vec<_> =
+                self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
             self.swept = self.items.len();
             frame::write(out, Verb::Forget, 0, b"", b"", format!("{gone:?}").as_bytes());
         }
@@ -116,11 +117,15 @@ impl Link {
         }
         let receive = |raw: &RawValue| {
             let function = match raw.get().parse::<i64>() {
-                Ok(handle @ 1..) => self.this.upgrade().map(|link| Function::new(Remote { link, handle: handle as u64 })),
+                Ok(handle @ 1..) => {
+                    self.this.upgrade().map(|link| Function::new(Remote { link, handle: handle as u64 }))
+                }
                 Ok(own) => self.state.lock().handles.get(own.unsigned_abs()),
                 Err(_) => return Ok(Incoming::List(serde_json::from_str(raw.get())?)),
             };
-            function.map(Incoming::Function).ok_or_else(|| std::io::Error::other("it used a handle that it had released"))
+            function
+                .map(Incoming::Function)
+                .ok_or_else(|| std::io::Error::other("it used a handle that it had released"))
         };
         serde_json::from_slice::<Vec<&RawValue>>(field)?.into_iter().map(receive).collect()
     }

@@ -42,7 +42,10 @@ impl Worker for Link {
             let mut patience = deadline;
             let answer = loop {
                 match timeout(patience, pending.answer()).await {
-                    Ok(answer) => break answer.map_err(|crash| Fault::Failed(self.culprit_among(handlers), first_line(&crash)))?,
+                    Ok(answer) => {
+                        break answer
+                            .map_err(|crash| Fault::Failed(self.culprit_among(handlers), first_line(&crash)))?;
+                    }
                     Err(_) => patience = Box::pin(self.time_left(&pending, handlers, deadline)).await?,
                 }
             };
@@ -67,7 +70,9 @@ impl Worker for Link {
 impl Link {
     /// Each handler of a crossing has the deadline to itself, so a later one may have some of it left.
     async fn time_left(&self, pending: &Pending<'_>, handlers: &[u64], deadline: Duration) -> Result<Duration, Fault> {
-        let late = |index, why: &str| Fault::Failed(index, ErrorKind::Late.because(format!("no answer within {deadline:?}{why}")));
+        let late = |index, why: &str| {
+            Fault::Failed(index, ErrorKind::Late.because(format!("no answer within {deadline:?}{why}")))
+        };
         let target = format!("probe {}", pending.id);
         let mut probe = std::pin::pin!(self.call(&target, Payload::default()));
         let progress: Progress = loop {

@@ -126,7 +126,9 @@ impl Link {
         let is_traffic = target.starts_with(b"hook") || target.starts_with(b"fn");
         if is_traffic && (state.pending.len() >= MAX_PENDING || state.out.len() > MAX_FRAME) {
             let waiting = state.pending.len();
-            return Err(Unsent::Overloaded(ErrorKind::Overloaded.because(format!("{waiting} calls are waiting for its worker"))));
+            return Err(Unsent::Overloaded(
+                ErrorKind::Overloaded.because(format!("{waiting} calls are waiting for its worker")),
+            ));
         }
         state.last_id += 1;
         let id = state.last_id;

@@ -87,7 +87,10 @@ impl Link {
             }
             name => {
                 let operation = Operation::named(name)?;
-                at_depth(depth as u32, async move { ctx.waiting_on(operation.name, operation.call(ctx.clone(), input)).await }).boxed()
+                at_depth(depth as u32, async move {
+                    ctx.waiting_on(operation.name, operation.call(ctx.clone(), input)).await
+                })
+                .boxed()
             }
         })
     }
@@ -114,7 +117,9 @@ impl Link {
 impl Offer {
     fn handle(&self) -> Result<u64, Error> {
         let remote = self.function.target::<Remote>();
-        remote.map(|remote| remote.handle).ok_or_else(|| ErrorKind::Invalid.because("expected a function of the plugin's"))
+        remote
+            .map(|remote| remote.handle)
+            .ok_or_else(|| ErrorKind::Invalid.because("expected a function of the plugin's"))
     }
 }
 

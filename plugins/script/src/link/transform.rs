@@ -46,10 +46,11 @@ impl RemoteTransform for ScriptTransform {
 impl ScriptTransform {
     fn answer(&self, batch: Frame, editor: &mut dyn Drafts) -> Result<BytesMut, Error> {
         let attachments = self.link.receive(&batch.attachments).map_err(|error| ErrorKind::Invalid.because(error))?;
-        let (verb, answer) = match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
-            Ok(rows) => (Verb::Ok, rows),
-            Err(error) => (Verb::Fail, Payload::plain(&error)?),
-        };
+        let (verb, answer) =
+            match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
+                Ok(rows) => (Verb::Ok, rows),
+                Err(error) => (Verb::Fail, Payload::plain(&error)?),
+            };
         let mut out = BytesMut::new();
         let attachments = self.link.state.lock().handles.lend(&answer.attachments, &mut out);
         frame::write(&mut out, verb, batch.id, b"", &attachments, &answer.json);

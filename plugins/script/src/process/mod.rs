@@ -41,7 +41,9 @@ impl Process {
     pub fn start(toolchain: &Toolchain, bundle: &Path, directory: &Path, name: &str) -> std::io::Result<Self> {
         // What the host supplies comes last, and Bun looks there only for what a plugin does not have itself.
         let inherited = std::env::var_os("NODE_PATH").unwrap_or_default();
-        let paths = std::env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty()).chain([toolchain.provided.clone()]);
+        let paths = std::env::split_paths(&inherited)
+            .filter(|path| !path.as_os_str().is_empty())
+            .chain([toolchain.provided.clone()]);
         let node_path: OsString = std::env::join_paths(paths).map_err(std::io::Error::other)?;
 
         // The project's .env and bunfig.toml are for the project's own programs.
@@ -118,7 +120,10 @@ impl Watcher {
         let (culprit, last_words) = self.black_box.read();
         let cause = match verdict.or(last_words) {
             Some(cause) => cause,
-            None => child.wait().await.map_or_else(|error| error.to_string(), |status| format!("its worker ended with {status}")),
+            None => child
+                .wait()
+                .await
+                .map_or_else(|error| error.to_string(), |status| format!("its worker ended with {status}")),
         };
         self.link.end(cause, culprit);
         child.wait().await.ok();
@@ -141,7 +146,8 @@ impl Watcher {
             let mut ping = std::pin::pin!(self.link.call("ping", Payload::default()));
             let (mut heard, mut since) = (self.link.heard(), Instant::now());
             while tokio::time::timeout(WATCH, &mut ping).await.is_err() {
-                let limit = self.link.seats.lock().values().map(|ctx| ctx.settings().deadline()).max().unwrap_or(DEADLINE);
+                let limit =
+                    self.link.seats.lock().values().map(|ctx| ctx.settings().deadline()).max().unwrap_or(DEADLINE);
                 if self.link.heard() != heard {
                     (heard, since) = (self.link.heard(), Instant::now());
                 } else if since.elapsed() > limit.max(QUIET) {

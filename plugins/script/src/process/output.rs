@@ -59,7 +59,10 @@ impl Lines {
         if self.in_second <= LINES_PER_SECOND {
             tracing::info!(plugin = self.name, "{line}");
         } else if self.in_second == LINES_PER_SECOND + 1 {
-            tracing::warn!(plugin = self.name, "it prints over {LINES_PER_SECOND} lines a second; the rest are not logged");
+            tracing::warn!(
+                plugin = self.name,
+                "it prints over {LINES_PER_SECOND} lines a second; the rest are not logged"
+            );
         }
         if self.last.len() == LINES_KEPT {
             self.last.pop_front();
