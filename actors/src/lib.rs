@@ -15,6 +15,7 @@ pub mod operation;
 pub mod permission;
 pub mod plugin;
 pub mod process;
+pub mod session;
 pub mod storage;
 pub mod wire;
 

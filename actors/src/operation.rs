@@ -21,6 +21,7 @@ static TABLE: LazyLock<IndexMap<&str, Operation>> = LazyLock::new(|| {
         crate::domains::operations(),
         crate::permission::operations(),
         crate::plugin::operations(),
+        crate::session::operations(),
         crate::storage::operations(),
     ];
     groups.into_iter().flatten().map(|operation| (operation.name, operation)).collect()

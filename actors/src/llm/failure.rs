@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domains::integration::Secret;
 use crate::hook::events::Failure;
-use crate::{Error, Object};
+use crate::{Error, ErrorKind, Object};
 
 /// What kind of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +118,18 @@ impl std::error::Error for ModelFailure {}
 impl From<Error> for ModelFailure {
     fn from(error: Error) -> Self {
         FailureKind::Plugin.because(error)
+    }
+}
+
+/// For a caller that wanted only the answer. The error's data is the [`Failure`].
+impl From<ModelFailure> for Error {
+    fn from(failure: ModelFailure) -> Self {
+        let kind = match failure.kind {
+            FailureKind::NoRoute => ErrorKind::NotFound,
+            FailureKind::Plugin => ErrorKind::Errored,
+            _ => ErrorKind::Unavailable,
+        };
+        kind.because(&failure).with_data(serde_json::json!(Failure::from(failure)))
     }
 }
 

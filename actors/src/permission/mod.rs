@@ -103,10 +103,12 @@ impl Permissions<'_> {
     }
 
     /// The rules that apply: the agent's, then the session's. An agent that is not known has those of the default one.
-    pub async fn rules(self, _session_id: &str, agent: Option<&str>) -> Result<Vec<Rule>, Error> {
+    pub async fn rules(self, session_id: &str, agent: Option<&str>) -> Result<Vec<Rule>, Error> {
         let agents = self.0.ctx.agent().snapshot().await?;
         let agent = agent.and_then(|id| agents.get(id)).or(agents.values().next());
-        Ok(agent.map_or_else(Rule::defaults, |agent| agent.permissions.clone()))
+        let mut rules = agent.map_or_else(Rule::defaults, |agent| agent.permissions.clone());
+        rules.extend(self.0.ctx.session().rules(session_id).await?);
+        Ok(rules)
     }
 
     /// Applies the rules and then, unless they deny, the `evaluate` hook.

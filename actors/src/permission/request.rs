@@ -106,6 +106,11 @@ impl Permissions<'_> {
         Ok(())
     }
 
+    /// Drops what "always" replies have allowed in a session that is gone.
+    pub(crate) fn forget(self, session_id: &str) {
+        self.desk().always.lock().remove(session_id);
+    }
+
     pub(super) fn is_always_allowed(self, session_id: &str, action: &str, resource: &str) -> bool {
         self.desk().always.lock().get(session_id).into_iter().flatten().any(|allowance| match allowance {
             Allowance::Pattern(rule) => rule.matches(action, resource),

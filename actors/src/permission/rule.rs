@@ -56,6 +56,14 @@ impl Rule {
     pub fn decide<'a>(rules: impl DoubleEndedIterator<Item = &'a Self>, action: &str, resource: &str) -> Effect {
         rules.rev().find(|rule| rule.matches(action, resource)).map_or(Effect::Ask, |rule| rule.effect)
     }
+
+    /// Whether the rules deny an action whatever it acts on.
+    pub fn denies_outright<'a>(rules: impl DoubleEndedIterator<Item = &'a Self>, action: &str) -> bool {
+        let mut rules = rules.rev().filter(|rule| matches(&rule.action, action));
+        rules
+            .find(|rule| rule.resource == "*" || rule.effect != Effect::Deny)
+            .is_some_and(|rule| rule.effect == Effect::Deny)
+    }
 }
 
 fn matches(pattern: &str, text: &str) -> bool {

@@ -142,6 +142,7 @@ impl Children {
 
     async fn shut_down(&mut self) -> Vec<String> {
         let hub = &self.host.hub;
+        crate::session::drain(hub).await;
         hub.chains_actor.send(Edit::Close).await.ok();
         let mut abandoned = Vec::new();
         while let Some((_, child)) = self.all.pop() {

@@ -122,7 +122,7 @@ impl Storage<'_> {
     }
 }
 
-fn nests_within(value: &Value, levels: usize) -> bool {
+pub(crate) fn nests_within(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(items) => levels > 0 && items.iter().all(|item| nests_within(item, levels - 1)),
         Value::Object(fields) => levels > 0 && fields.values().all(|field| nests_within(field, levels - 1)),

@@ -236,6 +236,13 @@ pub struct Failure {
     pub extra: Object,
 }
 
+impl Failure {
+    /// A failure of this type.
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self { kind: kind.into(), message: message.into(), status: None, extra: Object::new() }
+    }
+}
+
 /// A failed model call, and what is to be done about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retry {

@@ -1,0 +1,146 @@
+//! How sessions lie in the store. Each message has a key of its own, so a step writes the same however long the past.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `head/SESSION` | its [`Head`] |
+//! | `body/SESSION/message/POSITION` | a message |
+//! | `body/SESSION/inbox/POSITION` | an item that waits |
+//! | `body/SESSION/admitted/ID` | an item whose sender chose its id |
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{InboxItem, SessionInfo, SessionMessage};
+use crate::storage::{MAX_NESTING, Space, Store, Write, nests_within};
+use crate::wire::Payload;
+use crate::{Error, ErrorKind, Object};
+
+const MAX_ID: usize = 128;
+
+/// A session's small, often rewritten record.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Head {
+    pub info: Arc<SessionInfo>,
+    /// How many messages there are.
+    pub length: u64,
+    /// The position of the last compaction, where the model's context begins.
+    pub context: u64,
+    /// The position of the message whose tools are running.
+    pub unfinished: Option<u64>,
+    /// How many items have been admitted.
+    pub admitted: u64,
+    /// The hash of the last system prompt.
+    pub instructions: Option<String>,
+}
+
+/// Ids go into keys, so one must not be able to reach into the keys of another.
+pub(super) fn check_id(prefix: &str, id: &str) -> Result<(), Error> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    if id.starts_with(prefix) && id.len() <= MAX_ID && id.bytes().all(is_plain) {
+        return Ok(());
+    }
+    let rule = format!("an id must start with \"{prefix}\" and have at most {MAX_ID} letters, digits, _ and -");
+    Err(ErrorKind::Invalid.because(rule))
+}
+
+/// JSON is written to any depth but read to 128 levels, so what is free-form must leave room for the record around it.
+pub(super) fn check_nesting<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), Error> {
+    if values.into_iter().all(|value| nests_within(value, MAX_NESTING)) {
+        return Ok(());
+    }
+    Err(ErrorKind::TooLarge.because(format!("it nests more than {MAX_NESTING} levels deep")))
+}
+
+pub(super) fn check_metadata(metadata: &Option<Object>) -> Result<(), Error> {
+    check_nesting(metadata.iter().flat_map(Object::values)).map_err(|error| error.within("metadata"))
+}
+
+/// The keys of one session.
+#[derive(Clone, Copy)]
+pub(super) struct Keys<'a>(pub &'a str);
+
+impl Keys<'_> {
+    pub fn head(self) -> String {
+        format!("head/{}", self.0)
+    }
+
+    pub fn message(self, position: u64) -> String {
+        format!("body/{}/message/{position:016x}", self.0)
+    }
+
+    pub fn inbox(self, position: u64) -> String {
+        format!("body/{}/inbox/{position:016x}", self.0)
+    }
+
+    pub fn admitted(self, id: &str) -> String {
+        format!("body/{}/admitted/{id}", self.0)
+    }
+}
+
+/// Reads what has been committed.
+#[derive(Clone, Copy)]
+pub(super) struct Ledger<'a>(pub &'a Store);
+
+impl Ledger<'_> {
+    pub async fn get<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>, Error> {
+        self.0.get(Space::Sessions, key.as_bytes()).await?.map(|json| decode(key.as_bytes(), &json)).transpose()
+    }
+
+    pub async fn heads(self) -> Result<Vec<Head>, Error> {
+        let found = self.0.scan(Space::Sessions, b"head/", None, usize::MAX).await?;
+        found.iter().map(|(key, json)| decode(key, json)).collect()
+    }
+
+    /// The messages at these positions.
+    pub async fn messages(self, id: &str, positions: std::ops::Range<u64>) -> Result<Vec<SessionMessage>, Error> {
+        let after = positions.start.checked_sub(1).map(|before| Keys(id).message(before));
+        let (prefix, count) = (format!("body/{id}/message/"), positions.end.saturating_sub(positions.start) as usize);
+        let found = self.0.scan(Space::Sessions, prefix.as_bytes(), after.as_deref().map(str::as_bytes), count).await?;
+        found.iter().map(|(key, json)| decode(key, json)).collect()
+    }
+
+    /// The items that wait, with their positions.
+    pub async fn inbox(self, id: &str) -> Result<Vec<(u64, InboxItem)>, Error> {
+        let found = self.0.scan(Space::Sessions, format!("body/{id}/inbox/").as_bytes(), None, usize::MAX).await?;
+        found.iter().map(|(key, json)| decode(key, json)).collect()
+    }
+
+    /// Every key of a session.
+    pub async fn keys(self, id: &str) -> Result<Vec<Vec<u8>>, Error> {
+        let found = self.0.scan(Space::Sessions, format!("body/{id}/").as_bytes(), None, usize::MAX).await?;
+        Ok(found.into_iter().map(|(key, _)| key).chain([Keys(id).head().into()]).collect())
+    }
+}
+
+fn decode<T: DeserializeOwned>(key: &[u8], json: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(json).map_err(|error| {
+        ErrorKind::Unavailable.because(format!("the stored {} is malformed: {error}", String::from_utf8_lossy(key)))
+    })
+}
+
+/// Writes that go to the store together.
+#[derive(Default)]
+pub(super) struct Batch(HashMap<Vec<u8>, Option<Bytes>>);
+
+impl Batch {
+    pub fn set(&mut self, key: String, value: &impl Serialize) -> Result<(), Error> {
+        self.0.insert(key.into(), Some(Payload::plain(value)?.json));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, key: impl Into<Vec<u8>>) {
+        self.0.insert(key.into(), None);
+    }
+
+    pub async fn commit(&mut self, store: &Store) -> Result<(), Error> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        store.write(self.0.drain().map(|(key, value)| Write { space: Space::Sessions, key, value }).collect()).await
+    }
+}

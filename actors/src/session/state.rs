@@ -1,0 +1,173 @@
+//! What a session's actor does with each command, and when it starts an execution.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::actor::{Letter, Reply};
+use super::command::{Answer, Command};
+use super::directory::Lease;
+use super::ledger::{Batch, Keys, Ledger};
+use super::record::Record;
+use super::turn::{Execution, Memory};
+use super::{SessionUpdate, announce, unknown};
+use crate::hub::Hub;
+use crate::plugin::Instance;
+use crate::{Context, Error, ErrorKind};
+
+pub(super) struct Session {
+    /// The host's own context: a session outlives the plugin that made it.
+    ctx: Context,
+    id: String,
+    /// `None` until it is read, and if there is no such session.
+    record: Option<Record>,
+    running: Option<Running>,
+    memory: Memory,
+    waiters: Vec<Reply>,
+}
+
+struct Running {
+    interrupt: CancellationToken,
+    has_taken_input: bool,
+}
+
+impl Session {
+    pub fn new(hub: Arc<Hub>, id: String) -> Self {
+        let ctx = Context { hub, instance: Instance::host() };
+        Self { ctx, id, record: None, running: None, memory: Memory::default(), waiters: Vec::new() }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.record.is_some()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.running.is_some()
+    }
+
+    pub fn is_dirty(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.is_dirty)
+    }
+
+    pub async fn serve(&mut self, Letter { command, reply, lease }: Letter) {
+        let (is_durable, is_wait) = (command.is_durable(), matches!(command, Command::Wait));
+        let mut answer = self.obey(command).await;
+        self.start_if_due(lease);
+        if is_durable && let Err(error) = self.commit().await {
+            answer = Err(error);
+        }
+        for (event, data) in self.record.iter_mut().flat_map(|record| record.events.drain(..)) {
+            announce(&self.ctx, &self.id, event, || data);
+        }
+        if !self.is_busy() {
+            self.waiters.drain(..).for_each(|waiter| drop(waiter.send(answer.clone())));
+        } else if is_wait && answer.is_ok() {
+            self.waiters.retain(|waiter| !waiter.is_closed());
+            return self.waiters.push(reply);
+        }
+        drop(reply.send(answer));
+    }
+
+    /// After a failure the store is behind, so the session stops, and is read again as if its process had been killed.
+    pub async fn commit(&mut self) -> Result<(), Error> {
+        let Some(record) = &mut self.record else { return Ok(()) };
+        record.commit(self.ctx.store()).await.inspect_err(|error| {
+            tracing::error!(session = self.id, "cannot store the session: {error}");
+            self.forget();
+        })
+    }
+
+    fn forget(&mut self) {
+        self.running.iter().for_each(|running| running.interrupt.cancel());
+        (self.record, self.memory) = (None, Memory::default());
+    }
+
+    async fn obey(&mut self, command: Command) -> Result<Answer, Error> {
+        let ledger = Ledger(self.ctx.store());
+        // An execution whose record has gone must not write to one that took its place.
+        if self.record.is_none() && self.running.is_none() {
+            self.record = Record::load(ledger, &self.id).await?;
+        }
+        let ended = self.running.take_if(|_| matches!(command, Command::End { .. }));
+        let record = match (&mut self.record, &command) {
+            (Some(record), _) => record,
+            (None, Command::Create(_)) if self.running.is_some() => {
+                return Err(ErrorKind::Unavailable.because(format!("the session \"{}\" is being removed", self.id)));
+            }
+            (absent, Command::Create(info)) => absent.insert(Record::create((**info).clone())),
+            (None, _) => return Err(self.ctx.store().health().await.err().unwrap_or_else(|| unknown(&self.id))),
+        };
+        let (mut items, mut depth) = (Vec::new(), 0);
+        match command {
+            Command::Create(_) | Command::Get | Command::Wait => {}
+            Command::Inbox => items.extend(record.inbox.items().cloned()),
+            Command::Update(update) => record.update(update),
+            Command::SwitchAgent(agent) => record.switch_agent(agent)?,
+            Command::SwitchModel(model) => record.switch_model(model)?,
+            Command::Admit { item, has_chosen_id, resume, depth } => {
+                let key = Keys(&self.id).admitted(&item.id);
+                let earlier = if has_chosen_id { ledger.get(&key).await? } else { None };
+                if earlier.is_none() {
+                    record.admit(&item, has_chosen_id, resume, depth)?;
+                } else if resume {
+                    record.inbox.set_due(true);
+                }
+                items.push(earlier.unwrap_or(*item));
+            }
+            Command::Interrupt { resume } => {
+                record.inbox.set_due(resume);
+                self.running.iter().for_each(|running| running.interrupt.cancel());
+            }
+            Command::Remove => {
+                let info = record.head.info.clone();
+                return self.remove().await.map(|()| Answer { info, items, depth });
+            }
+            Command::Name(title) => {
+                let title = record.head.info.title.is_none().then_some(title);
+                record.update(SessionUpdate { title, ..SessionUpdate::default() });
+            }
+            Command::Charge(spent) => record.charge(spent),
+            Command::Instruct(hash) => record.instruct(hash),
+            // What arrives after an interrupt is for the next execution.
+            Command::Deliver { between_turns } => {
+                if let Some(running) = self.running.as_mut().filter(|running| !running.interrupt.is_cancelled()) {
+                    for taken in record.deliver(between_turns)? {
+                        (depth, running.has_taken_input) = (depth.max(taken.depth), true);
+                        items.push(taken.item);
+                    }
+                }
+            }
+            Command::Record { message, .. } => record.add(&message)?,
+            Command::End { outcome, error } => {
+                // An execution that failed before it took anything would be followed by one that does the same.
+                if error.is_some() && ended.is_some_and(|ended| !ended.has_taken_input) {
+                    record.inbox.set_due(false);
+                }
+                record.end(outcome, error, if self.ctx.hub.closing.is_cancelled() { "shutdown" } else { "user" })?;
+            }
+        }
+        Ok(Answer { info: record.head.info.clone(), items, depth })
+    }
+
+    async fn remove(&mut self) -> Result<(), Error> {
+        let mut batch = Batch::default();
+        Ledger(self.ctx.store()).keys(&self.id).await?.into_iter().for_each(|key| batch.remove(key));
+        batch.commit(self.ctx.store()).await?;
+        self.forget();
+        self.ctx.permission().forget(&self.id);
+        announce(&self.ctx, &self.id, "session.deleted", || json!({}));
+        Ok(())
+    }
+
+    /// The execution's first command is served after the one under way, so it runs on nothing that is not yet stored.
+    fn start_if_due(&mut self, lease: Lease) {
+        let Some(record) = self.record.as_mut().filter(|record| record.inbox.has_due()) else { return };
+        if self.running.is_none() && !self.ctx.hub.closing.is_cancelled() {
+            let interrupt = self.ctx.hub.closing.child_token();
+            record.begin();
+            Execution::spawn(self.ctx.clone(), record.head.info.clone(), self.memory.clone(), interrupt.clone(), lease);
+            self.running = Some(Running { interrupt, has_taken_input: false });
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The session API in Rust, against a scripted driver.
+
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod compaction;
+mod delivery;
+mod failures;
+mod records;
+mod rig;
+mod tools;
