@@ -1,6 +1,6 @@
 //! One chain: its published snapshot, the gate in front of it, and the path for chains of plain functions.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use tokio::sync::{Notify, Semaphore};
@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::dispatch::wants_spans;
 use super::meter::{Lane, PLAIN_SAMPLE, SAMPLE, is_timed};
 use super::stage::{Handler, Stage};
+use super::tap::Tap;
 use super::{Hook, Meter};
 use crate::error::closed;
 use crate::plugin::{Change, Hold, Instance, Phase, Supervision};
@@ -40,6 +41,7 @@ pub(crate) struct Chain<H: Hook> {
     published: Notify,
     waiting: Semaphore,
     pub(super) meter: Meter,
+    pub(super) tap: OnceLock<Tap>,
 }
 
 impl<H: Hook> Default for Chain<H> {
@@ -50,6 +52,7 @@ impl<H: Hook> Default for Chain<H> {
             published: Notify::new(),
             waiting: Semaphore::new(MAX_WAITING),
             meter: Meter::default(),
+            tap: OnceLock::new(),
         }
     }
 }
@@ -75,7 +78,7 @@ impl<H: Hook> Chain<H> {
         }
         let timed = is_timed(call, PLAIN_SAMPLE);
         let is_down = |stage: &Arc<Stage<H>>| stage.owner().has_reached(Phase::Down);
-        if timed || wants_spans() || snapshot.stages.iter().any(is_down) {
+        if timed || wants_spans() || self.tap.get().is_some() || snapshot.stages.iter().any(is_down) {
             return Plain::Declined { timed };
         }
         for stage in &snapshot.stages {
@@ -156,7 +159,7 @@ impl<H: Hook> Chain<H> {
     /// Whether a call would neither meet a stage nor wait.
     pub(super) fn is_idle(&self) -> bool {
         let snapshot = self.current.load();
-        snapshot.plain && snapshot.stages.is_empty()
+        snapshot.plain && snapshot.stages.is_empty() && self.tap.get().is_none()
     }
 
     pub(super) fn waiting(&self) -> usize {
@@ -167,6 +170,7 @@ impl<H: Hook> Chain<H> {
 pub(super) trait AnyChain {
     fn change(&self, change: &Change);
     fn set_door(&self, door: Door);
+    fn tap(&self) -> &OnceLock<Tap>;
 }
 
 impl<H: Hook> AnyChain for Chain<H> {
@@ -196,5 +200,9 @@ impl<H: Hook> AnyChain for Chain<H> {
 
     fn set_door(&self, new: Door) {
         self.edit(|_, _, door| *door = new);
+    }
+
+    fn tap(&self) -> &OnceLock<Tap> {
+        &self.tap
     }
 }

@@ -74,6 +74,9 @@ impl<'a, H: Hook> Call<'a, H> {
     }
 
     pub async fn run(mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
+        if let Some(tap) = chain.tap.get().filter(|_| self.report.is_none()) {
+            Payload::plain(event).into_iter().for_each(|event| tap(H::NAME, event));
+        }
         let began = self.timed.then(Instant::now);
         let depth = depth() + 1;
         let outcome = if depth > MAX_DEPTH {

@@ -11,6 +11,7 @@ pub mod events;
 mod meter;
 mod named;
 mod stage;
+mod tap;
 mod timing;
 mod worker;
 
