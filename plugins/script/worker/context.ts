@@ -12,7 +12,8 @@ export type Members = Record<string, unknown>
 const HAVE_HOOKS = ["tool", "shell", "permission", "session"]
 
 /** The object at this path under `root`, made if need be. */
-export const section = (root: Members, ...path: string[]): Members => path.reduce((parent, name) => (parent[name] ??= {}) as Members, root)
+export const section = (root: Members, ...path: string[]): Members =>
+  path.reduce((parent, name) => (parent[name] ??= {}) as Members, root)
 
 export function createContext(plugin: Plugin, options: Members): Members {
   const context: Members = {}
@@ -32,7 +33,10 @@ export function createContext(plugin: Plugin, options: Members): Members {
     if (editor) {
       members.reload = () => plugin.flavour.lift(() => plugin.call("reload", name))
       members.transform = (callback: Callback) =>
-        plugin.register("transform", { name, function: new Export(plugin, () => runTransform(plugin, (drafts) => callback(editor(drafts, plugin)))) })
+        plugin.register("transform", {
+          name,
+          function: new Export(plugin, () => runTransform(plugin, (drafts) => callback(editor(drafts, plugin)))),
+        })
     }
     context[name] = extend?.(members, plugin, context) ?? members
   }
@@ -46,12 +50,15 @@ const PROBES = /^(then|catch|toJSON|inspect|constructor|length|asymmetricMatch|n
 /** Makes the use of a member that hookyard lacks a warning, where it would be a bare "undefined is not a function". */
 function reportingGaps(members: Members, path: string, plugin: Plugin): Members {
   for (const [name, member] of Object.entries(members)) {
-    if (typeof member === "object" && member !== null) members[name] = reportingGaps(member as Members, `${path}.${name}`, plugin)
+    if (typeof member === "object" && member !== null)
+      members[name] = reportingGaps(member as Members, `${path}.${name}`, plugin)
   }
   const gaps = new Proxy(Object.prototype, {
     get(target, name, receiver): unknown {
       if (typeof name === "string" && !(name in target) && !PROBES.test(name)) {
-        plugin.warn(`it uses ${path}.${name}, which hookyard does not have; ${path} has ${Object.keys(members).join(", ")}`)
+        plugin.warn(
+          `it uses ${path}.${name}, which hookyard does not have; ${path} has ${Object.keys(members).join(", ")}`,
+        )
       }
       return Reflect.get(target, name, receiver)
     },

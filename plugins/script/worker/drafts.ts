@@ -65,7 +65,12 @@ export class Drafts {
   write(verb: string, path: string, key = "", value: unknown = null, birth = 0): void {
     this.assertOpen()
     if (verb !== "put" && verb !== "restrict") for (const [row, table] of this.updated) table.writeBack(row)
-    this.batch.push(collecting(this.attachments, () => `["${verb}",${path},${JSON.stringify(String(key))},${birth},${JSON.stringify(value) ?? null}]`))
+    this.batch.push(
+      collecting(
+        this.attachments,
+        () => `["${verb}",${path},${JSON.stringify(String(key))},${birth},${JSON.stringify(value) ?? null}]`,
+      ),
+    )
   }
 
   exchange(): Frame {
@@ -75,7 +80,8 @@ export class Drafts {
 
   assertOpen(): void {
     if (!this.hasEnded) return
-    const problem = "an editor was used after its transform had returned; a transform must be synchronous, so load data first"
+    const problem =
+      "an editor was used after its transform had returned; a transform must be synchronous, so load data first"
     this.plugin.warn(problem)
     throw new Error(problem)
   }
@@ -203,7 +209,13 @@ export class Table<T> {
     const cells = frame.body ? frame.body.split("\t") : []
     const rows: Row[] = []
     for (let at = 0; at < cells.length; at += 3) {
-      const fresh: Row = { key: JSON.parse(cells[at] ?? "") as string, birth: Number(cells[at + 1]), text: cells[at + 2] ?? "", parse, epoch: this.epoch }
+      const fresh: Row = {
+        key: JSON.parse(cells[at] ?? "") as string,
+        birth: Number(cells[at + 1]),
+        text: cells[at + 2] ?? "",
+        parse,
+        epoch: this.epoch,
+      }
       const held = this.rows.get(fresh.key)
       if (held?.birth !== fresh.birth || typeof held.draft !== "object" || held.draft === null || fresh.key === "") {
         rows.push(fresh)
@@ -219,7 +231,9 @@ export class Table<T> {
   }
 
   private present(row: Row): T {
-    return (row.draft ??= this.codec.fromWire ? this.codec.fromWire(row.parse(row.text) as never) : row.parse(row.text)) as T
+    return (row.draft ??= this.codec.fromWire
+      ? this.codec.fromWire(row.parse(row.text) as never)
+      : row.parse(row.text)) as T
   }
 
   private toWire(value: T): unknown {

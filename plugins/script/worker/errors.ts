@@ -44,11 +44,13 @@ export function describe(error: unknown): string {
 
 /** `Tool.Error` is known by its tag, since loading its class would load all of Effect's Schema. */
 export function toWire(error: unknown): WireError {
-  if (error instanceof HostError) return { type: error.type, message: error.message, plugin: error.plugin, data: error.data }
+  if (error instanceof HostError)
+    return { type: error.type, message: error.message, plugin: error.plugin, data: error.data }
   if (field(error, "_tag") !== "Tool.Error") return { type: "errored", message: messageOf(error) }
   const metadata = field(error, "metadata")
   return { type: "rejected", message: messageOf(error), data: metadata ? { metadata } : undefined }
 }
 
 /** For failures that crash a plugin, where the operator needs the stack. */
-export const withStack = (error: unknown, data?: unknown): HostError => new HostError({ type: "errored", message: describe(error), data })
+export const withStack = (error: unknown, data?: unknown): HostError =>
+  new HostError({ type: "errored", message: describe(error), data })

@@ -18,7 +18,13 @@ function parse(line: string): Frame {
   const b = line.indexOf("\t", a + 1)
   const c = line.indexOf("\t", b + 1)
   const d = line.indexOf("\t", c + 1)
-  return { verb: line.slice(0, a), id: Number(line.slice(a + 1, b)), target: line.slice(b + 1, c), attachments: line.slice(c + 1, d), body: line.slice(d + 1) }
+  return {
+    verb: line.slice(0, a),
+    id: Number(line.slice(a + 1, b)),
+    target: line.slice(b + 1, c),
+    attachments: line.slice(c + 1, d),
+    body: line.slice(d + 1),
+  }
 }
 
 /** Gives a function that takes bytes, and calls `each` for every frame that they complete. */
@@ -43,7 +49,7 @@ let chunk: Buffer | undefined
 /** Sends a frame on the second socket, and blocks until the answer has come. */
 export function exchange(line: string): Frame {
   const bytes = Buffer.from(line)
-  for (let sent = 0; sent < bytes.length; ) sent += writeSync(BLOCKING_SOCKET, bytes, sent)
+  for (let sent = 0; sent < bytes.length;) sent += writeSync(BLOCKING_SOCKET, bytes, sent)
   let answer: Frame | undefined
   const take = splitter((frame) => (answer = frame))
   chunk ??= Buffer.allocUnsafe(256 * 1024)

@@ -17,6 +17,7 @@ export interface Greeting {
 export const host = { maxBytes: Infinity } as Greeting
 
 export function greet(greeting: Greeting): void {
-  if (greeting.protocol !== PROTOCOL) throw new Error(`the host speaks protocol ${greeting.protocol}, and this worker ${PROTOCOL}`)
+  if (greeting.protocol !== PROTOCOL)
+    throw new Error(`the host speaks protocol ${greeting.protocol}, and this worker ${PROTOCOL}`)
   Object.assign(host, greeting)
 }

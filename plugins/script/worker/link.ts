@@ -65,8 +65,14 @@ function answer(id: number, task: Task, verb: "ok" | "fail", value: unknown): vo
     const { attachments, body } = encode(verb === "ok" ? value : toWire(value))
     send(format(verb, id, verb === "ok" ? task.note : String(task.index), attachments, body))
   } catch (unwritable) {
-    const message = verb === "ok" ? `it returned something that is not JSON: ${toWire(unwritable).message}` : toWire(value).message
-    answer(id, task, "fail", new HostError({ type: verb === "ok" ? "invalid" : "errored", message: message.slice(0, 10_000) }))
+    const message =
+      verb === "ok" ? `it returned something that is not JSON: ${toWire(unwritable).message}` : toWire(value).message
+    answer(
+      id,
+      task,
+      "fail",
+      new HostError({ type: verb === "ok" ? "invalid" : "errored", message: message.slice(0, 10_000) }),
+    )
   }
 }
 
@@ -100,7 +106,7 @@ export async function connect(serve: Serve): Promise<void> {
         return forget(JSON.parse(frame.body) as number[])
       default:
         // Decoding an answer that nobody waits for lets the functions in it be collected and released.
-        (waiting.get(frame.id) ?? decode)(frame)
+        ;(waiting.get(frame.id) ?? decode)(frame)
         waiting.delete(frame.id)
     }
   })

@@ -32,7 +32,9 @@ export class SharedList {
     { items }: ListItems,
     private readonly index: number,
   ) {
-    this.originals = items.map((item) => (typeof item === "number" ? known.get(item) : (known.set(item[0], item[1]), item[1])))
+    this.originals = items.map((item) =>
+      typeof item === "number" ? known.get(item) : (known.set(item[0], item[1]), item[1]),
+    )
   }
 
   /** Makes `owner[key]` an ordinary array, which is not even copied unless a plugin looks at it. */
@@ -41,7 +43,9 @@ export class SharedList {
       configurable: true,
       enumerable: true,
       get: () => (this.edited ??= { value: [...(this.copies = this.originals.map(copy))] }).value,
-      set: (value: unknown) => (this.edited = { value }),
+      set: (value: unknown) => {
+        this.edited = { value }
+      },
     })
   }
 
@@ -51,7 +55,10 @@ export class SharedList {
     if (!Array.isArray(value) || !value.every((item) => typeof item === "object")) return value
     let places: Map<unknown, number> | undefined
     const items = value.map((item: unknown, at) => {
-      const from = this.copies[at] === item ? at : ((places ??= new Map(this.copies.map((each, index) => [each, index]))).get(item) ?? at)
+      const from =
+        this.copies[at] === item
+          ? at
+          : ((places ??= new Map(this.copies.map((each, index) => [each, index]))).get(item) ?? at)
       return Bun.deepEquals(item, this.originals[from]) ? from : item
     })
     return attach(() => ({ of: this.index, items }), "")

@@ -57,7 +57,9 @@ export function importPlugin(number: number, request: Request, task: Task): Prom
 
 function prepare({ host: greeting, isShared }: Request): void {
   greet(greeting)
-  const filter = new RegExp(`^(?!${RegExp.escape(dirname(host.provided))}/|.*/node_modules/).*\\.([cm]?[jt]s|[jt]sx|json)$`)
+  const filter = new RegExp(
+    `^(?!${RegExp.escape(dirname(host.provided))}/|.*/node_modules/).*\\.([cm]?[jt]s|[jt]sx|json)$`,
+  )
   Bun.plugin({
     name: "local sources",
     setup: (build) =>
@@ -81,7 +83,11 @@ function resolveDeletedFiles(): void {
     setup: (build) =>
       void build.onResolve({ filter: /^\.{0,2}\// }, ({ path, importer }) => {
         const base = resolve(dirname(importer), path)
-        const found = [base, base.replace(/\.js$/, ".ts"), ...[".ts", ".js", "/index.ts", "/index.js"].map((end) => base + end)].find((each) => each in pinned)
+        const found = [
+          base,
+          base.replace(/\.js$/, ".ts"),
+          ...[".ts", ".js", "/index.ts", "/index.js"].map((end) => base + end),
+        ].find((each) => each in pinned)
         return found ? { path: found } : undefined
       }),
   })

@@ -62,21 +62,27 @@ export class Plugin {
    */
   export<Input>(callback: unknown, run?: (callback: Callback, input: Input, task: Task) => unknown): unknown {
     if (typeof callback !== "function") return callback
-    const usual = (_: Callback, input: Input, task: Task): unknown => this.flavour.settle((callback as Callback)(input, signalOf(task)), task)
-    return exposed.get(callback) ?? new Export<Input>(this, (input, task) => (run ?? usual)(callback as Callback, input, task))
+    const usual = (_: Callback, input: Input, task: Task): unknown =>
+      this.flavour.settle((callback as Callback)(input, signalOf(task)), task)
+    return (
+      exposed.get(callback) ??
+      new Export<Input>(this, (input, task) => (run ?? usual)(callback as Callback, input, task))
+    )
   }
 
   /** A copy of `value` in which these fields are exported, each called on `value`. */
   exportFields(value: unknown, ...names: string[]): unknown {
     if (typeof value !== "object" || value === null) return value
     const fields = value as Record<string, unknown>
-    const bound = (method: unknown): unknown => (typeof method === "function" && !exposed.has(method) ? method.bind(value) : method)
+    const bound = (method: unknown): unknown =>
+      typeof method === "function" && !exposed.has(method) ? method.bind(value) : method
     return { ...fields, ...Object.fromEntries(names.map((name) => [name, this.export(bound(fields[name]))])) }
   }
 
   /** Makes a host function one that the plugin can call. If it comes back to `export`, the host gets its own. */
   expose(target: HostFunction, toInput: Callback = (input) => input): Callback {
-    const callback: Callback = (...parameters) => this.flavour.lift((caller) => target.call(toInput(...parameters), caller))
+    const callback: Callback = (...parameters) =>
+      this.flavour.lift((caller) => target.call(toInput(...parameters), caller))
     exposed.set(callback, target)
     return callback
   }
@@ -97,4 +103,5 @@ const signalOf = (task: Task): { readonly signal: AbortSignal } => ({
 })
 
 /** Continues with `next` at once if `value` is no Promise, which spares most hooks a turn of the microtask queue. */
-export const then = <T, U>(value: T | Promise<T>, next: (value: T) => U): U | Promise<U> => (value instanceof Promise ? value.then(next) : next(value))
+export const andThen = <T, U>(value: T | Promise<T>, next: (value: T) => U): U | Promise<U> =>
+  value instanceof Promise ? value.then(next) : next(value)

@@ -33,7 +33,8 @@ export function codecOf(schema: unknown, side: Side, plugin: Plugin): Codec {
   if (!isRich) return { json: schema, decode: same, encode: same }
   const rich = schema as { ast?: unknown; "~standard": Standard }
   let codec = converted[side].get(rich)
-  if (!codec) converted[side].set(rich, (codec = rich.ast ? fromEffect(rich as never, plugin) : fromStandard(rich, side, plugin)))
+  if (!codec)
+    converted[side].set(rich, (codec = rich.ast ? fromEffect(rich as never, plugin) : fromStandard(rich, side, plugin)))
   return codec
 }
 
@@ -57,12 +58,16 @@ function fromEffect(schema: EffectSchema.Codec<unknown, unknown>, plugin: Plugin
 
 function fromStandard(schema: { "~standard": Standard }, side: Side, plugin: Plugin): Codec {
   const standard = schema["~standard"]
-  const zod = (): object => plugin.require<{ toJSONSchema(schema: unknown, options: object): object }>("zod").toJSONSchema(schema, { io: side, unrepresentable: "any" })
+  const zod = (): object =>
+    plugin
+      .require<{ toJSONSchema(schema: unknown, options: object): object }>("zod")
+      .toJSONSchema(schema, { io: side, unrepresentable: "any" })
   const described = standard.jsonSchema?.[side]({ target: "draft-2020-12" }) ?? ("_zod" in schema ? zod() : {})
   const check = async (value: unknown): Promise<unknown> => {
     const { issues, value: checked } = await standard.validate(value)
     if (!issues) return checked
-    const where = (path: NonNullable<typeof issues>[number]["path"] = []): string => path.map((step) => String(typeof step === "object" ? step.key : step)).join(".")
+    const where = (path: NonNullable<typeof issues>[number]["path"] = []): string =>
+      path.map((step) => String(typeof step === "object" ? step.key : step)).join(".")
     throw invalid(issues.map(({ path, message }) => `${where(path)}: ${message}`).join("; "))
   }
   return { json: { ...described, $schema: undefined }, decode: check, encode: check }

@@ -34,7 +34,9 @@ export function collecting<T>(attachments: unknown[], write: () => T): T {
 
 /** `JSON.stringify` escapes only the surrogates that have no partner, and the host cannot read those. */
 const wellFormed = (json: string): string =>
-  json.includes("\\ud") ? json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape === "\\\\" ? escape : "\ufffd")) : json
+  json.includes("\\ud")
+    ? json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape === "\\\\" ? escape : "\ufffd"))
+    : json
 
 export function finish(body: string, attachments: unknown[]): Encoded {
   const encoded = new Encoded(wellFormed(body), attachments.length > 0 ? wellFormed(JSON.stringify(attachments)) : "")
@@ -59,7 +61,8 @@ export function parser(frame: Frame): (json: string) => unknown {
     typeof each === "number" ? new HostFunction(each, `${host.marker}${index}`) : new SharedList(each, index),
   )
   const revive = (value: unknown): unknown => {
-    if (typeof value === "string") return value.startsWith(host.marker) ? attachments[Number(value.slice(host.marker.length))] : value
+    if (typeof value === "string")
+      return value.startsWith(host.marker) ? attachments[Number(value.slice(host.marker.length))] : value
     if (typeof value !== "object" || value === null) return value
     const fields = value as Record<string, unknown>
     for (const key of Object.keys(fields)) fields[key] = revive(fields[key])

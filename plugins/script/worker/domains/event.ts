@@ -10,7 +10,11 @@ export interface BusEvent {
 }
 
 /** Events are pulled in batches, so a slow reader's backlog stays in the host, which bounds it. */
-export async function* subscribe(plugin: Plugin, types: readonly string[] | undefined, reader: Cancellable): AsyncGenerator<BusEvent> {
+export async function* subscribe(
+  plugin: Plugin,
+  types: readonly string[] | undefined,
+  reader: Cancellable,
+): AsyncGenerator<BusEvent> {
   const pull = await plugin.call<HostFunction<null, BusEvent[]>>("event.subscribe", { types })
   let pulling: Cancellable | undefined
   reader.onCancel(() => pulling?.cancel())

@@ -1,5 +1,5 @@
 import { messageOf } from "../errors.ts"
-import { then, type Callback, type Plugin } from "../plugin.ts"
+import { andThen, type Callback, type Plugin } from "../plugin.ts"
 import { codecOf } from "../schemas.ts"
 import type { Task } from "../task.ts"
 import type { HostFunction } from "../values.ts"
@@ -27,7 +27,8 @@ export const WIRE = Symbol("the host's tool context")
 
 function toContext(wire: WireContext, plugin: Plugin, task: Task): object {
   const { host, ...identity } = wire
-  const ask = (request: object): unknown => plugin.flavour.lift(async (caller) => (await host.call(request, caller)) ?? undefined)
+  const ask = (request: object): unknown =>
+    plugin.flavour.lift(async (caller) => (await host.call(request, caller)) ?? undefined)
   return {
     ...identity,
     [WIRE]: wire,
@@ -46,16 +47,24 @@ function toWire(tool: Tool, plugin: Plugin): unknown {
     const output = codecOf(tool.output, "output", plugin)
     const run = async (execute: Callback, [json, context]: [unknown, WireContext], task: Task): Promise<unknown> => {
       try {
-        const returned = await plugin.flavour.settle(execute.call(tool, await input.decode(json), toContext(context, plugin, task)), task)
+        const returned = await plugin.flavour.settle(
+          execute.call(tool, await input.decode(json), toContext(context, plugin, task)),
+          task,
+        )
         const result = (typeof returned === "string" ? { content: returned } : (returned ?? {})) as { output?: unknown }
-        return result.output === undefined ? result : then(output.encode(result.output), (encoded) => ({ ...result, output: encoded }))
+        return result.output === undefined
+          ? result
+          : andThen(output.encode(result.output), (encoded) => ({ ...result, output: encoded }))
       } finally {
         context.host.release()
       }
     }
     // Code Mode's own schemas are of no use to the host, and need not be JSON.
     const codemode = tool.options?.codemode
-    const options = typeof codemode === "object" ? { ...tool.options, codemode: { ...codemode, input: undefined, output: undefined } } : tool.options
+    const options =
+      typeof codemode === "object"
+        ? { ...tool.options, codemode: { ...codemode, input: undefined, output: undefined } }
+        : tool.options
     return { ...tool, options, input: input.json, output: output.json, execute: plugin.export(tool.execute, run) }
   } catch (error) {
     plugin.warn(`the schema of tool "${String(tool.name)}" cannot be written as JSON Schema: ${messageOf(error)}`)
@@ -65,16 +74,25 @@ function toWire(tool: Tool, plugin: Plugin): unknown {
 
 const fromWire = (tool: Tool, plugin: Plugin): Tool => ({
   ...tool,
-  execute: plugin.expose(tool.execute as HostFunction, (input, context) => [input, (context as { [WIRE]?: WireContext } | undefined)?.[WIRE]]),
+  execute: plugin.expose(tool.execute as HostFunction, (input, context) => [
+    input,
+    (context as { [WIRE]?: WireContext } | undefined)?.[WIRE],
+  ]),
 })
 
 export const tool: Domain = {
   editor(drafts, plugin) {
-    const { list, get, add, update, remove } = drafts.table<Tool>([], { toWire: (draft) => toWire(draft, plugin), fromWire: (row) => fromWire(row, plugin) })
+    const { list, get, add, update, remove } = drafts.table<Tool>([], {
+      toWire: (draft) => toWire(draft, plugin),
+      fromWire: (row) => fromWire(row, plugin),
+    })
     return { list, get, add, update, remove, namespace: drafts.table(["namespaces"]).add }
   },
   extend: (members, plugin) => ({
     ...members,
-    list: () => plugin.flavour.lift(async (caller) => (await plugin.call<Tool[]>("tool.list", {}, caller)).map((each) => fromWire(each, plugin))),
+    list: () =>
+      plugin.flavour.lift(async (caller) =>
+        (await plugin.call<Tool[]>("tool.list", {}, caller)).map((each) => fromWire(each, plugin)),
+      ),
   }),
 }

@@ -61,7 +61,10 @@ export function effectFlavour(plugin: Plugin, setup: Callback): Flavour {
     },
     register: (begin) =>
       Effect.acquireRelease(
-        Effect.map(Effect.orDie(lift(begin)), (registration) => ({ ...registration, dispose: Effect.orDie(lift(registration.dispose)) })),
+        Effect.map(Effect.orDie(lift(begin)), (registration) => ({
+          ...registration,
+          dispose: Effect.orDie(lift(registration.dispose)),
+        })),
         (registration) => Effect.ignoreCause(registration.dispose),
       ),
     stream(open) {
@@ -73,7 +76,10 @@ export function effectFlavour(plugin: Plugin, setup: Callback): Flavour {
       // Without a `return`, ending the stream does not wait for a read that only the cancellation above can end.
       const toStream = (reader: Cancellable): StreamModule.Stream<unknown, unknown> => {
         const items = open(reader)[Symbol.asyncIterator]()
-        return Stream.fromAsyncIterable({ [Symbol.asyncIterator]: () => ({ next: () => items.next() }) }, (error) => error)
+        return Stream.fromAsyncIterable(
+          { [Symbol.asyncIterator]: () => ({ next: () => items.next() }) },
+          (error) => error,
+        )
       }
       return Stream.unwrap(Effect.map(reading, toStream))
     },

@@ -13,7 +13,9 @@ function following(signal: AbortSignal | undefined): Cancellable {
 
 /** Any object with a `then` is waited for, as `await` would. */
 const settle = (returned: unknown): unknown =>
-  typeof (returned as PromiseLike<unknown> | null | undefined)?.then === "function" ? Promise.resolve(returned) : returned
+  typeof (returned as PromiseLike<unknown> | null | undefined)?.then === "function"
+    ? Promise.resolve(returned)
+    : returned
 
 export function promiseFlavour(plugin: Plugin, setup: Callback): Flavour {
   let cleanup: unknown

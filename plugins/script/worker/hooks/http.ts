@@ -64,9 +64,12 @@ export const httpShape: Shape = (event, plugin) => {
   const response = event.response as (WireMessage & { status: number }) | undefined
   const { url, method, headers, exchange = "" } = sent
   const hasBody = method !== "GET" && method !== "HEAD"
-  event.request = (response && requests.get(exchange)) ?? new Request(url, { method, headers, body: hasBody ? toStream(sent.body) : undefined })
+  event.request =
+    (response && requests.get(exchange)) ??
+    new Request(url, { method, headers, body: hasBody ? toStream(sent.body) : undefined })
   requests.delete(exchange)
-  if (response) event.response = new Response(toStream(response.body), { status: response.status, headers: response.headers })
+  if (response)
+    event.response = new Response(toStream(response.body), { status: response.status, headers: response.headers })
 
   return () => {
     if (response) {
@@ -77,6 +80,9 @@ export const httpShape: Shape = (event, plugin) => {
     const edited = event.request as Request
     if (exchange) requests.set(exchange, edited)
     for (const oldest of requests.keys().take(Math.max(requests.size - REQUESTS_KEPT, 0))) requests.delete(oldest)
-    return { ...event, request: { url: edited.url, method: edited.method, exchange: sent.exchange, ...fromMessage(edited, plugin) } }
+    return {
+      ...event,
+      request: { url: edited.url, method: edited.method, exchange: sent.exchange, ...fromMessage(edited, plugin) },
+    }
   }
 }

@@ -9,7 +9,12 @@ interface ToolError {
 
 export const outcomeShape: Shape = (event) => {
   const sent = event.error as ToolError | undefined
-  if (sent) event.error = Object.assign(new Error(sent.message), { _tag: "Tool.Error" }, sent.metadata ? { metadata: sent.metadata } : {})
+  if (sent)
+    event.error = Object.assign(
+      new Error(sent.message),
+      { _tag: "Tool.Error" },
+      sent.metadata ? { metadata: sent.metadata } : {},
+    )
   return () => {
     const error = event.error as ToolError | undefined
     return error ? { ...event, error: { message: messageOf(error), metadata: error.metadata } } : event

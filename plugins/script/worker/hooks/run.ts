@@ -2,7 +2,7 @@
 import { HostError, messageOf } from "../errors.ts"
 import type { Frame } from "../frame.ts"
 import { SharedList } from "../lists.ts"
-import { then, type Callback, type Plugin } from "../plugin.ts"
+import { andThen, type Callback, type Plugin } from "../plugin.ts"
 import type { Task } from "../task.ts"
 import { Encoded, Export, decode, encode, exported } from "../values.ts"
 import { httpShape } from "./http.ts"
@@ -39,7 +39,9 @@ class Handler extends Export<Event> {
 
 export function handler(plugin: Plugin, hook: string, callback: Callback): Export {
   if (typeof callback !== "function") throw new TypeError(`the handler for ${hook} is not a function`)
-  return Object.assign(new Handler(plugin, (event, task) => plugin.flavour.settle(callback(event), task)), { shape: SHAPES[hook] })
+  return Object.assign(new Handler(plugin, (event, task) => plugin.flavour.settle(callback(event), task)), {
+    shape: SHAPES[hook],
+  })
 }
 
 const UNCHANGED = new Encoded("")
@@ -70,7 +72,7 @@ export function runHooks(frame: Frame, task: Task, numbers: number[]): unknown {
     }
     return undefined
   }
-  return then(runFrom(0), () => {
+  return andThen(runFrom(0), () => {
     try {
       const edited = encode(toWire ? toWire() : event)
       return edited.body === frame.body && !frame.attachments ? UNCHANGED : edited
@@ -80,4 +82,5 @@ export function runHooks(frame: Frame, task: Task, numbers: number[]): unknown {
   })
 }
 
-const malformed = (error: unknown): HostError => new HostError({ type: "invalid", message: `it returned a malformed event: ${messageOf(error)}` })
+const malformed = (error: unknown): HostError =>
+  new HostError({ type: "invalid", message: `it returned a malformed event: ${messageOf(error)}` })
