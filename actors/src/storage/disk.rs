@@ -5,6 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::ops::Bound;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, anyhow, ensure};
@@ -24,6 +25,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// How many writes may wait for the disk. Further callers wait their turn.
 const QUEUE: usize = 1024;
+
+const QUICK_BYTES: usize = 16 << 10;
 
 /// What a write that has returned survives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -58,6 +61,8 @@ struct Data {
     database: Database,
     mode: PersistMode,
     failure: OnceLock<Error>,
+    /// How many batches the writer has yet to commit.
+    queued: AtomicUsize,
     _lock: File,
     _temporary: Option<tempfile::TempDir>,
 }
@@ -122,6 +127,7 @@ impl Open {
             database,
             mode: if durability == Durability::Disk { PersistMode::SyncData } else { PersistMode::Buffer },
             failure: OnceLock::new(),
+            queued: AtomicUsize::new(0),
             _lock: lock,
             _temporary: temporary,
         });
@@ -152,24 +158,35 @@ impl Data {
         while let Ok(first) = commits.recv() {
             let (batches, waiters): (Vec<_>, Vec<_>) =
                 [first].into_iter().chain(commits.try_iter().take(QUEUE)).unzip();
-            // Everything in a fjall batch has one sequence number, so only the last write of a key may be in it.
-            let latest: HashMap<_, _> =
-                batches.into_iter().flatten().map(|write| ((write.space as usize, write.key), write.value)).collect();
-            let mut batch = self.database.batch().durability(Some(self.mode));
-            for ((space, key), value) in latest {
-                match value {
-                    Some(value) => batch.insert(&self.spaces[space], key, &*value),
-                    None => batch.remove(&self.spaces[space], key),
-                }
-            }
-            // fjall takes no more writes after a failed one, and its later errors do not say why.
-            let outcome = batch.commit().map_err(|why| {
-                let cause = std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string);
-                let message = format!("the store cannot be written until hookyard is restarted: {cause}");
-                self.failure.get_or_init(|| ErrorKind::Unavailable.because(message)).clone()
-            });
+            let outcome = self.commit(batches.into_iter().flatten());
+            self.queued.fetch_sub(waiters.len(), SeqCst);
             waiters.into_iter().for_each(|waiter| drop(waiter.send(outcome.clone())));
         }
+    }
+
+    /// A small write that needs no sync costs less than handing it to the writer. It must not overtake another.
+    fn is_quick(&self, batch: &[Write]) -> bool {
+        let bytes: usize = batch.iter().map(|write| write.key.len() + write.value.as_ref().map_or(0, Bytes::len)).sum();
+        self.mode == PersistMode::Buffer && bytes <= QUICK_BYTES && self.queued.load(SeqCst) == 0
+    }
+
+    fn commit(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
+        // Everything in a fjall batch has one sequence number, so only the last write of a key may be in it.
+        let latest: HashMap<_, _> =
+            writes.into_iter().map(|write| ((write.space as usize, write.key), write.value)).collect();
+        let mut batch = self.database.batch().durability(Some(self.mode));
+        for ((space, key), value) in latest {
+            match value {
+                Some(value) => batch.insert(&self.spaces[space], key, &*value),
+                None => batch.remove(&self.spaces[space], key),
+            }
+        }
+        // fjall takes no more writes after a failed one, and its later errors do not say why.
+        batch.commit().map_err(|why| {
+            let cause = std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string);
+            let message = format!("the store cannot be written until hookyard is restarted: {cause}");
+            self.failure.get_or_init(|| ErrorKind::Unavailable.because(message)).clone()
+        })
     }
 }
 
@@ -223,8 +240,14 @@ impl Backend for Disk {
     fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>> {
         async move {
             let _room = self.room.acquire().await.map_err(closed)?;
+            let open = self.for_writing().await?;
+            if open.data.is_quick(&batch) {
+                return open.data.commit(batch);
+            }
             let (done, committed) = oneshot::channel();
-            self.for_writing().await?.writer.send((batch, done)).map_err(closed)?;
+            open.data.queued.fetch_add(1, SeqCst);
+            open.writer.send((batch, done)).map_err(closed)?;
+            drop(open);
             committed.await.map_err(closed)?
         }
         .boxed()
