@@ -5,6 +5,9 @@ import type { Plugin } from "../plugin.ts"
 import { agent } from "./agent.ts"
 import { command } from "./command.ts"
 import { event } from "./event.ts"
+import { integration } from "./integration.ts"
+import { model } from "./model.ts"
+import { provider } from "./provider.ts"
 import { storage } from "./storage.ts"
 import { tool } from "./tool.ts"
 
@@ -19,6 +22,9 @@ export const domains: Record<string, Domain> = {
   agent,
   command,
   event,
+  integration,
+  model,
+  provider,
   storage,
   tool,
 }
