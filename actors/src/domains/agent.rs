@@ -105,6 +105,15 @@ pub struct AgentEditor {
     agents: Table<Agent>,
     /// The id of the default agent. A subagent is ignored here.
     pub default: Choice<String>,
+    for_all: Vec<Rule>,
+}
+
+impl AgentEditor {
+    /// Adds rules to every agent, and also to any that a later transform adds or strips of them.
+    pub fn bind_all(&mut self, rules: Vec<Rule>) {
+        self.agents.update_all(|agent| agent.permissions.extend_from_slice(&rules));
+        self.for_all.extend(rules);
+    }
 }
 
 impl Deref for AgentEditor {
@@ -130,11 +139,17 @@ impl Editor for AgentEditor {
 
     async fn fresh(replay: &Replay) -> Result<Self, Error> {
         let build = Agent::blank("", "build").map(Arc::new);
-        Ok(Self { agents: Table::scoped(replay, "", build), default: Choice::new(replay) })
+        Ok(Self { agents: Table::scoped(replay, "", build), default: Choice::new(replay), for_all: Vec::new() })
     }
 
     fn commit(self) -> Entries<Agent> {
         let mut agents = self.agents.into_entries();
+        for agent in agents.values_mut() {
+            let mut own = agent.permissions.iter();
+            if !self.for_all.iter().all(|rule| own.any(|own| own == rule)) {
+                Arc::make_mut(agent).permissions.extend_from_slice(&self.for_all);
+            }
+        }
         let chosen = self.default.get().and_then(|id| agents.get_index_of(id)).into_iter();
         if let Some(default) = chosen.chain(0..agents.len()).find(|at| agents[*at].mode != Mode::Subagent) {
             agents.move_index(default, 0);

@@ -1,5 +1,7 @@
 //! The plugins that come with hookyard. They are ordinary plugins, written against the public API alone.
 
+pub mod catalog;
+pub mod config;
 pub mod declared;
 pub mod markdown;
 pub mod mcp;

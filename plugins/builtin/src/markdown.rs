@@ -20,7 +20,8 @@ pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<(T, String)> {
         return Ok((T::default(), text.into()));
     }
     let front: Vec<_> = lines.by_ref().take_while(|line| line.trim_end() != "---").collect();
-    let parse = |yaml: String| yaml_serde::from_str::<Option<T>>(&yaml);
+    // The blank line stands for the `---`, so that an error's line is the file's.
+    let parse = |yaml: String| yaml_serde::from_str::<Option<T>>(&format!("\n{yaml}"));
     let parsed =
         parse(front.concat()).or_else(|strict| parse(front.iter().copied().map(quote).collect()).map_err(|_| strict));
     Ok((parsed.context("its front matter is invalid")?.unwrap_or_default(), lines.collect()))

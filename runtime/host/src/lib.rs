@@ -34,6 +34,7 @@ pub mod watch;
 
 mod builder;
 mod builtin;
+mod configured;
 mod loader;
 mod reload;
 mod runtime;

@@ -3,4 +3,5 @@
 
 mod project;
 
+mod catalog;
 mod conformance;

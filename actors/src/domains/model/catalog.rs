@@ -63,10 +63,14 @@ impl Catalog {
 
     /// The model that was made the default or, if that cannot be used, the newest that reads and writes text.
     pub fn default_model(&self) -> Option<Arc<Model>> {
-        let chosen = self.default.as_ref().and_then(|chosen| self.find(&chosen.provider_id, &chosen.model_id));
         let has_text = |media: &[SmolStr]| media.is_empty() || media.iter().any(|medium| medium.starts_with("text"));
         let talks = |model: &&Arc<Model>| has_text(&model.capabilities.input) && has_text(&model.capabilities.output);
-        chosen.filter(|model| model.enabled).or_else(|| self.chat_models().find(talks)).cloned()
+        self.chosen().or_else(|| self.chat_models().find(talks)).cloned()
+    }
+
+    pub(super) fn chosen(&self) -> Option<&Arc<Model>> {
+        let chosen = self.default.as_ref()?;
+        self.find(&chosen.provider_id, &chosen.model_id).filter(|model| model.enabled)
     }
 
     fn find(&self, provider: &str, id: &str) -> Option<&Arc<Model>> {

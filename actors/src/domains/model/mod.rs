@@ -4,6 +4,7 @@ mod catalog;
 mod definition;
 mod editor;
 mod inherit;
+mod loading;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub use catalog::Catalog;
 pub use definition::{CacheCost, Capabilities, Cost, Limit, Model, Release, Status, Tier, Variant};
 pub use editor::{DefaultModel, ModelEditor};
 pub use inherit::{merge, merge_headers};
+pub use loading::Loading;
 
 use crate::domain::Domain;
 use crate::hook::events::ModelRef;
@@ -35,14 +37,14 @@ impl Domain<'_, ModelEditor> {
         Ok(self.snapshot().await?.chat_models().cloned().collect())
     }
 
-    /// See [`Catalog::model`].
+    /// See [`Catalog::model`]. This may wait for models that are [loading](Self::loading).
     pub async fn get(&self, model: &ModelRef) -> Result<Arc<Model>, Error> {
-        self.snapshot().await?.model(model)
+        self.loaded(|catalog| catalog.model(model).ok()).await?.model(model)
     }
 
-    /// See [`Catalog::default_model`].
+    /// See [`Catalog::default_model`]. This may wait for models that are [loading](Self::loading).
     pub async fn default(&self) -> Result<Option<Arc<Model>>, Error> {
-        Ok(self.snapshot().await?.default_model())
+        Ok(self.loaded(|catalog| catalog.chosen().cloned()).await?.default_model())
     }
 }
 

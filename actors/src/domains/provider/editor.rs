@@ -49,6 +49,11 @@ impl ProviderEditor {
         self.providers.get(id)
     }
 
+    /// The definition of one model.
+    pub fn model(&self, provider: &str, id: &str) -> Option<&Model> {
+        self.models.get(provider)?.get(id)
+    }
+
     /// Adds a provider, or replaces the one with its id and all of that one's models. Shared models are not copied.
     pub fn add(&mut self, provider: Provider, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) {
         let id = provider.key();

@@ -33,6 +33,11 @@ impl Document {
         self.value.get(key).map_or(Ok(None), |value| self.decode(vec![Step::Key(key.to_owned())], value))
     }
 
+    /// Checks that these top-level fields of it can be read together as a `T`.
+    pub(crate) fn check<T: DeserializeOwned>(&self, fields: Map<String, Value>) -> Result<(), ConfigError> {
+        self.decode::<T>(Vec::new(), &fields.into()).map(drop)
+    }
+
     /// An error at the field that `keys` lead to, for a rule that its type does not express.
     pub fn error(&self, keys: &[&str], message: impl Into<String>) -> ConfigError {
         self.error_at(&keys.iter().map(|key| Step::Key((*key).to_owned())).collect::<Vec<_>>(), message)

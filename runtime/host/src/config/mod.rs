@@ -10,6 +10,7 @@ mod environment;
 mod error;
 mod jsonc;
 mod listing;
+mod markdown;
 mod plugins;
 mod reader;
 mod settings;
@@ -25,6 +26,7 @@ pub use error::{ConfigError, Position};
 pub use plugins::{Origin, PluginEntry};
 pub use settings::{Durability, PluginSettings, Settings, StorageSettings};
 
+use hookyard_actors::Object;
 use plugins::PluginList;
 use reader::Reader;
 use switches::Switches;
@@ -44,6 +46,10 @@ pub struct Config {
     pub ignored: Vec<Ignored>,
     /// The content of `hookyard.jsonc`.
     pub settings: Settings,
+    /// The variables that it was read under.
+    pub environment: Environment,
+    /// What markdown files define, each with the number of documents that it takes precedence over.
+    markdown: Vec<(usize, Object)>,
     switches: Switches,
     watched: Vec<PathBuf>,
 }
@@ -69,8 +75,10 @@ impl Config {
 
         let mut folders = reader.folders(&directory);
         let mut list = PluginList::default();
-        let mut ignored = Vec::new();
+        let (mut ignored, mut markdown) = (Vec::new(), Vec::new());
         for folder in &folders {
+            let beneath = reader.outranked_by(folder, &documents);
+            markdown.extend(markdown::scan(folder, reader)?.into_iter().map(|defined| (beneath, defined)));
             let found = discovery::scan(folder, &directory, reader)?;
             found.plugins.into_iter().for_each(|plugin| list.add(plugin));
             ignored.extend(found.ignored);
@@ -82,7 +90,16 @@ impl Config {
         ignored.retain(|file| !plugins.iter().any(|plugin| plugin.origin.overlaps(&file.path)));
         folders.retain(|folder| folder.is_dir());
 
-        Ok(Self { directory, documents, folders, plugins, ignored, settings, switches, watched: reader.consulted() })
+        let (environment, watched) = (reader.env.clone(), reader.consulted());
+        Ok(Self { directory, documents, folders, plugins, ignored, settings, environment, markdown, switches, watched })
+    }
+
+    /// The fields of the documents and, in the same form, what markdown files define. Later ones take precedence.
+    pub fn layers(&self) -> impl Iterator<Item = &Object> {
+        (0..=self.documents.len()).flat_map(|at| {
+            let defined = self.markdown.iter().filter(move |(beneath, _)| *beneath == at).map(|(_, defined)| defined);
+            defined.chain(self.documents.get(at).map(|document| &document.value))
+        })
     }
 
     /// Which of [`plugins`](Self::plugins) are on, given the id that each turned out to have.

@@ -64,6 +64,19 @@ impl<'a> Reader<'a> {
         Ok(documents)
     }
 
+    /// How many of the documents yield to the markdown files in a config folder.
+    pub fn outranked_by(&self, folder: &Path, documents: &[Document]) -> usize {
+        let is_global = self.env.global_folder().is_some_and(|global| global == folder);
+        let is_final =
+            |document: &Document| document.path == Path::new(CONTENT) || document.folder == Path::new(SYSTEM_FOLDER);
+        let is_nearer = |document: &Document| {
+            let is_inner = document.folder.ends_with(".opencode")
+                && folder.parent().is_some_and(|outer| document.folder.starts_with(outer));
+            document.folder != folder && (is_global || is_inner)
+        };
+        documents.iter().take_while(|document| !is_final(document) && !is_nearer(document)).count()
+    }
+
     /// The config at `path`, if there is one.
     pub fn document(&mut self, path: &Path) -> Result<Option<Document>, ConfigError> {
         self.consult(path);
