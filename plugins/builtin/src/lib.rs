@@ -3,8 +3,11 @@
 pub mod catalog;
 pub mod config;
 pub mod declared;
+#[cfg(feature = "net")]
+pub mod drivers;
 pub mod markdown;
 pub mod mcp;
 pub mod skill;
+pub mod tools;
 pub mod vcs;
 pub mod watch;

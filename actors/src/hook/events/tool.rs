@@ -1,6 +1,7 @@
 //! The events around a tool call. That of `tool.execute.before` is the [`ToolCall`] itself.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -94,6 +95,16 @@ impl ShellCommand {
     pub fn new(command: impl Into<String>) -> Self {
         let (cwd, timeout, shell) = (Self::usual_cwd(), Self::usual_timeout(), Self::usual_shell());
         Self { command: command.into(), cwd, timeout, shell, env: IndexMap::new(), extra: Object::new() }
+    }
+
+    /// A command for bash, if there is one, in the host's environment.
+    ///
+    /// The server's password is left out, since with it a command could grant its own permission requests.
+    pub fn inheriting(command: impl Into<String>, cwd: PathBuf) -> Self {
+        let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()));
+        let env = std::env::vars_os().filter(|(name, _)| name != "OPENCODE_SERVER_PASSWORD").filter_map(text).collect();
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash".into() } else { Self::usual_shell() };
+        Self { cwd, env, shell, ..Self::new(command) }
     }
 
     fn usual_cwd() -> PathBuf {

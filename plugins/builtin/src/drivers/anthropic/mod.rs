@@ -1,0 +1,63 @@
+//! Anthropic's Messages API.
+
+mod events;
+mod request;
+
+use hookyard_actors::Object;
+use hookyard_actors::hook::events::Message;
+use hookyard_actors::llm::{ModelFailure, Request, Route};
+use serde_json::Value;
+
+use super::answer::Answer;
+use super::body::{Dialect, Written};
+use super::protocol::Protocol;
+
+/// The state of reading one answer.
+#[derive(Default)]
+pub struct Messages {
+    /// The signature of the thinking block that is open.
+    signature: Option<String>,
+}
+
+impl Protocol for Messages {
+    const NAME: &'static str = "anthropic-messages";
+    const PACKAGES: &'static [(&'static [&'static str], Option<&'static str>)] = &[
+        (&["@opencode/ai/providers/anthropic", "@ai-sdk/anthropic"], Some("https://api.anthropic.com/v1")),
+        (&["@opencode/ai/providers/anthropic-compatible"], None),
+    ];
+    const PATH: &'static str = "messages";
+    const HISTORY: &'static str = "messages";
+    const OPTIONS: &'static [(&'static str, &'static [&'static str])] = &[
+        ("maxOutputTokens", &["max_tokens"]),
+        ("maxTokens", &["max_tokens"]),
+        ("temperature", &["temperature"]),
+        ("topP", &["top_p"]),
+        ("topK", &["top_k"]),
+        ("stop", &["stop_sequences"]),
+        ("serviceTier", &["service_tier"]),
+        ("thinking", &["thinking"]),
+        ("effort", &["output_config", "effort"]),
+    ];
+    const MARKS_LAST: bool = true;
+
+    fn headers(route: &Route) -> Vec<(&'static str, String)> {
+        let credential = route.key.iter().map(|key| match route.is_token {
+            true => ("authorization", format!("Bearer {}", key.expose())),
+            false => ("x-api-key", key.expose().into()),
+        });
+        credential.chain([("anthropic-version", "2023-06-01".into())]).collect()
+    }
+
+    fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
+        request::complete(request, fields);
+        None
+    }
+
+    fn write(message: &Message, dialect: &Dialect) -> Written<Value> {
+        Vec::from_iter(request::write(message, dialect)).into()
+    }
+
+    fn read(&mut self, event: &str, answer: &mut Answer) -> Result<(), ModelFailure> {
+        self.read_event(event, answer)
+    }
+}

@@ -1,0 +1,158 @@
+//! The body of a request. Each message is encoded once, however many steps send it again.
+
+use std::sync::{Arc, OnceLock};
+
+use hookyard_actors::Object;
+use hookyard_actors::domains::model::merge;
+use hookyard_actors::hook::events::Role;
+use hookyard_actors::llm::{FailureKind, ModelFailure, Request};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use serde::Serializer;
+use serde::ser::SerializeMap;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::protocol::{Protocol, compatibility};
+
+/// The most bytes of encoded messages that a driver keeps.
+const CACHE_BYTES: u64 = 64 << 20;
+
+/// Options that mean something to some protocol. One that has no field for such an option leaves it out.
+const KNOWN_OPTIONS: &str = "maxTokens maxOutputTokens temperature topP topK frequencyPenalty presencePenalty seed stop \
+    reasoningEffort reasoningSummary textVerbosity serviceTier promptCacheKey parallelToolCalls store include thinking \
+    effort";
+
+/// All that the encoding of a message depends on, besides the message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Dialect {
+    /// Whether the model takes images.
+    pub images: bool,
+    /// Whether the model takes PDF files.
+    pub pdfs: bool,
+    /// The field in which a chat model wants its reasoning back, if the catalog names one.
+    pub reasoning_field: Option<Arc<str>>,
+    /// Whether the message ends the history.
+    pub is_last: bool,
+}
+
+/// What one message becomes.
+pub struct Written<T> {
+    /// What stands in its place.
+    pub items: Vec<T>,
+    /// What must wait until the run of tool results that it is part of has ended.
+    pub after_results: Option<T>,
+}
+
+impl From<Vec<Value>> for Written<Value> {
+    fn from(items: Vec<Value>) -> Self {
+        Self { items, after_results: None }
+    }
+}
+
+type Encoded = Arc<Written<Box<RawValue>>>;
+
+fn size(encoded: &Encoded) -> usize {
+    encoded.items.iter().chain(&encoded.after_results).map(|item| item.get().len() + 1).sum()
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl<K> Weighter<K, Encoded> for BySize {
+    fn weight(&self, _: &K, encoded: &Encoded) -> u64 {
+        size(encoded) as u64 + 256
+    }
+}
+
+/// Encoded messages, by their number.
+#[derive(Default)]
+pub struct History(OnceLock<Cache<(u64, Dialect), Encoded, BySize>>);
+
+/// A body that is ready to be written.
+pub struct Body {
+    /// Everything but the history.
+    pub fields: Object,
+    name: &'static str,
+    first: Option<Box<RawValue>>,
+    history: Vec<(Role, Encoded)>,
+}
+
+impl History {
+    /// The body for a request.
+    pub fn body<P: Protocol>(&self, request: &Request) -> Result<Body, ModelFailure> {
+        let Request { route, messages, .. } = request;
+        let mut fields = options::<P>(request);
+        if route.model.capabilities.temperature == Some(false) {
+            fields.shift_remove("temperature");
+        }
+        fields.insert("model".into(), route.model.model_id.as_str().into());
+        let first = P::complete(request, &mut fields).as_ref().map(encode).transpose()?;
+        merge(&mut fields, &route.body);
+
+        let cache = self.0.get_or_init(|| Cache::with_weighter(4096, CACHE_BYTES, BySize));
+        let takes = |kind: &str| route.model.capabilities.input.iter().any(|input| input == kind);
+        let reasoning_field = compatibility(route, "reasoningField").and_then(Value::as_str).map(Arc::from);
+        let dialect = Dialect { images: takes("image"), pdfs: takes("pdf"), reasoning_field, is_last: false };
+        let mut key = (0, dialect);
+        let mut history = Vec::with_capacity(messages.len());
+        for (at, message) in messages.iter().enumerate() {
+            (key.0, key.1.is_last) = (message.number(), P::MARKS_LAST && at + 1 == messages.len());
+            let encoded = cache.get_or_insert_with(&key, || {
+                let Written { items, after_results } = P::write(message, &key.1);
+                let items = items.iter().map(encode).collect::<Result<_, ModelFailure>>()?;
+                let after_results = after_results.as_ref().map(encode).transpose()?;
+                Ok::<_, ModelFailure>(Arc::new(Written { items, after_results }))
+            });
+            history.push((message.role, encoded?));
+        }
+        Ok(Body { fields, name: P::HISTORY, first, history })
+    }
+}
+
+impl Body {
+    /// The JSON text.
+    pub fn write(&self) -> Result<Vec<u8>, ModelFailure> {
+        let mut items: Vec<&RawValue> = self.first.as_deref().into_iter().collect();
+        for run in self.history.chunk_by(|(one, _), (next, _)| one == next) {
+            items.extend(run.iter().flat_map(|(_, encoded)| &encoded.items).map(Box::as_ref));
+            items.extend(run.iter().filter_map(|(_, encoded)| encoded.after_results.as_deref()));
+        }
+        let mut json = Vec::with_capacity(self.history.iter().map(|(_, encoded)| size(encoded)).sum::<usize>() + 16_384);
+        let mut write = || {
+            let mut out = serde_json::Serializer::new(&mut json);
+            let mut map = out.serialize_map(None)?;
+            let mut others = self.fields.iter().filter(|(name, _)| *name != self.name);
+            others.try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+            map.serialize_entry(self.name, &items)?;
+            map.end()
+        };
+        write().map_err(unwritable)?;
+        Ok(json)
+    }
+}
+
+/// The fields that the settings and the options stand for. An option that no protocol knows is sent as it is.
+fn options<P: Protocol>(Request { route, options, .. }: &Request) -> Object {
+    let mut fields = Object::new();
+    for source in [&route.settings, options] {
+        for (name, path) in P::OPTIONS {
+            if let Some(value) = source.get(*name).filter(|value| !value.is_null())
+                && let Value::Object(field) = path.iter().rfold(value.clone(), |inner, key| json!({ *key: inner }))
+            {
+                merge(&mut fields, &field);
+            }
+        }
+    }
+    let is_known = |name: &str| KNOWN_OPTIONS.split(' ').any(|known| known == name);
+    fields.extend(options.iter().filter(|(name, _)| !is_known(name)).map(|(name, value)| (name.clone(), value.clone())));
+    fields
+}
+
+fn encode(item: &Value) -> Result<Box<RawValue>, ModelFailure> {
+    to_raw_value(item).map_err(unwritable)
+}
+
+fn unwritable(error: serde_json::Error) -> ModelFailure {
+    FailureKind::InvalidRequest.because(format!("the request cannot be written as JSON: {error}"))
+}

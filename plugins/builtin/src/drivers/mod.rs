@@ -1,0 +1,86 @@
+//! The model drivers: OpenAI-compatible chat, Anthropic Messages and OpenAI Responses.
+//!
+//! Each protocol has a folder that says how to write a request and how to read events. The rest is shared.
+
+mod answer;
+mod anthropic;
+mod body;
+mod chat;
+mod client;
+mod fault;
+mod http;
+mod piece;
+mod protocol;
+mod responses;
+mod socket;
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryFutureExt};
+use hookyard_actors::domains::driver::Driver;
+use hookyard_actors::llm::{Chunks, ModelFailure, Request};
+use hookyard_actors::{Context, Result};
+
+use protocol::Protocol;
+
+/// Serves the chat completions API of OpenAI and of the many servers that copy it.
+pub async fn openai_chat(ctx: Context) -> Result<()> {
+    register::<chat::Chat>(Link::new(ctx)).await
+}
+
+/// Serves Anthropic's Messages API.
+pub async fn anthropic_messages(ctx: Context) -> Result<()> {
+    register::<anthropic::Messages>(Link::new(ctx)).await
+}
+
+/// Serves OpenAI's Responses API, over HTTP or over a WebSocket.
+pub async fn openai_responses(ctx: Context) -> Result<()> {
+    let link = Link::new(ctx.clone());
+    let (deletions, watching) = (ctx.event().subscribe_to(["session.deleted"]), link.clone());
+    ctx.spawn(async move {
+        loop {
+            if let Some(session) = deletions.next().await.data["sessionID"].as_str() {
+                watching.sockets.close(session);
+            }
+        }
+    });
+    register::<responses::Responses>(link).await
+}
+
+/// What one driver keeps between calls.
+struct Link {
+    ctx: Context,
+    clients: client::Clients,
+    history: body::History,
+    sockets: socket::Sockets,
+}
+
+impl Link {
+    fn new(ctx: Context) -> Arc<Self> {
+        Arc::new(Self { ctx, clients: Default::default(), history: Default::default(), sockets: Default::default() })
+    }
+
+    async fn call<P: Protocol>(self: Arc<Self>, request: Request) -> Result<Chunks, ModelFailure> {
+        let (url, headers) = (protocol::url::<P>(&request)?, protocol::headers::<P>(&request.route));
+        let mut body = self.history.body::<P>(&request)?;
+        if P::HAS_SOCKET
+            && request.route.settings.get("transport").is_some_and(|transport| transport == "websocket")
+            && let Some(mut lease) = socket::Lease::take(&self, &request, &url, &headers).await?
+        {
+            body.fields.insert("type".into(), "response.create".into());
+            lease.send(body.write()?).await?;
+            return Ok(answer::read::<P>(lease).boxed());
+        }
+        body.fields.insert("stream".into(), true.into());
+        let events = http::exchange(&self, &request, url, headers, body.write()?).await?;
+        Ok(answer::read::<P>(events).boxed())
+    }
+}
+
+async fn register<P: Protocol>(link: Arc<Link>) -> Result<()> {
+    let packages: Vec<_> = P::PACKAGES.iter().flat_map(|(names, _)| names.iter().copied()).collect();
+    let ctx = link.ctx.clone();
+    let driver = Driver::new(P::NAME, &packages, move |request| link.clone().call::<P>(request).try_flatten_stream());
+    ctx.driver().register(driver).await?;
+    Ok(())
+}

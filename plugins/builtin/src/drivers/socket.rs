@@ -1,0 +1,189 @@
+//! The WebSocket of a session, through the three `session.experimental.ws` hooks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{SinkExt, StreamExt, TryFutureExt};
+use hookyard_actors::hook::events::{ModelCall, WsFrame, WsHandshake};
+use hookyard_actors::hook::{SessionWsHandshake, SessionWsReceive, SessionWsSend};
+use hookyard_actors::llm::{FailureKind, MAX_ANSWER, ModelFailure, Request, Timeouts};
+use parking_lot::Mutex;
+use reqwest::Url;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use super::answer::{Events, malformed};
+use super::protocol::Headers;
+use super::{Link, client};
+
+/// How long an unused socket stays open, and how long a session keeps to HTTP after a handshake has failed.
+const IDLE: Duration = Duration::from_secs(300);
+
+type Socket = WebSocketStream<reqwest::Upgraded>;
+
+/// The URL and headers that a socket was opened with.
+type Handshake = (String, Headers);
+
+/// What each session's last call left behind.
+#[derive(Default)]
+pub struct Sockets(Mutex<HashMap<String, (Handshake, Left)>>);
+
+enum Left {
+    /// A task minds the socket. It hands it back when claimed, and closes it when the claim is dropped.
+    Open { claim: oneshot::Sender<()>, minder: JoinHandle<Option<Socket>> },
+    Refusal(Instant),
+}
+
+impl Sockets {
+    /// Closes a session's socket.
+    pub fn close(&self, session: &str) {
+        self.0.lock().remove(session);
+    }
+
+    fn leave(&self, session: &str, handshake: Handshake, left: Left) {
+        let mut all = self.0.lock();
+        if all.len() == all.capacity() {
+            all.retain(|_, (_, left)| left.is_current());
+        }
+        all.insert(session.into(), (handshake, left));
+    }
+
+    fn take(&self, session: &str, handshake: &Handshake) -> Option<Left> {
+        let (before, left) = self.0.lock().remove(session)?;
+        (before == *handshake && left.is_current()).then_some(left)
+    }
+}
+
+impl Left {
+    fn is_current(&self) -> bool {
+        match self {
+            Self::Open { minder, .. } => !minder.is_finished(),
+            Self::Refusal(when) => when.elapsed() < IDLE,
+        }
+    }
+}
+
+/// Reading an idle socket answers the provider's pings, and notices when the provider closes it.
+async fn mind(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option<Socket> {
+    let disturbed = async { while let Some(Ok(Message::Ping(_) | Message::Pong(_))) = socket.next().await {} };
+    let is_claimed = tokio::select! {
+        biased;
+        () = disturbed => false,
+        claim = tokio::time::timeout(IDLE, claimed) => matches!(claim, Ok(Ok(()))),
+    };
+    if is_claimed {
+        return Some(socket);
+    }
+    tokio::spawn(async move { tokio::time::timeout(Duration::from_secs(1), socket.close(None)).await.is_ok() });
+    None
+}
+
+/// A socket that is serving one call. If the call does not finish, it is dropped, since its next frame is unknown.
+pub struct Lease {
+    link: Arc<Link>,
+    call: ModelCall,
+    timeouts: Timeouts,
+    handshake: Handshake,
+    socket: Socket,
+}
+
+impl Lease {
+    /// The session's socket, or a new one. Nothing means that the call should go over HTTP.
+    pub async fn take(
+        link: &Arc<Link>,
+        Request { call, route, .. }: &Request,
+        url: &Url,
+        headers: &Headers,
+    ) -> Result<Option<Self>, ModelFailure> {
+        let url = url.as_str().replacen("http", "ws", 1);
+        let mut event = WsHandshake { url, headers: headers.clone(), call: call.clone() };
+        link.ctx.hooks().run(SessionWsHandshake, &mut event).await?;
+        let (handshake, session, timeouts) = ((event.url, event.headers), &call.session_id, route.timeouts);
+        let kept = match link.sockets.take(session, &handshake) {
+            Some(Left::Open { claim, minder }) => {
+                claim.send(()).ok();
+                minder.await.ok().flatten()
+            }
+            Some(refusal) => {
+                link.sockets.leave(session, handshake, refusal);
+                return Ok(None);
+            }
+            None => None,
+        };
+        let socket = match kept {
+            Some(socket) => Ok(socket),
+            None => timeouts.header(connect(link, &handshake)).await,
+        };
+        match socket {
+            Ok(socket) => Ok(Some(Self { link: link.clone(), call: call.clone(), timeouts, handshake, socket })),
+            Err(why) => {
+                tracing::warn!(provider = call.model.provider_id, "using HTTP, as the WebSocket did not open: {why}");
+                link.sockets.leave(session, handshake, Left::Refusal(Instant::now()));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Sends the request.
+    pub async fn send(&mut self, body: Vec<u8>) -> Result<(), ModelFailure> {
+        let frame = String::from_utf8(body).map_err(|error| FailureKind::InvalidRequest.because(error))?;
+        let mut event = WsFrame { frame, call: self.call.clone() };
+        self.link.ctx.hooks().run(SessionWsSend, &mut event).await?;
+        self.timeouts.header(self.socket.send(event.frame.into()).map_err(broken)).await
+    }
+}
+
+/// The upgrade goes through the HTTP client, so that both have the same rules for proxies, redirects and certificates.
+async fn connect(link: &Link, (url, headers): &Handshake) -> Result<Socket, ModelFailure> {
+    let (url, key) = (url.strip_prefix("ws").map_or_else(|| url.clone(), |rest| format!("http{rest}")), generate_key());
+    let upgrade =
+        [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-version", "13"), ("sec-websocket-key", &key)];
+    let headers = headers.clone().into_iter().chain(upgrade.map(|(name, value)| (name.into(), value.into()))).collect();
+    let request = link.clients.request("GET", &url, &headers).await?;
+    let response = request.timeout(client::CONNECT).send().await.map_err(client::broken)?;
+    let accept = response.headers().get("sec-websocket-accept");
+    if response.status() != 101 || accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
+        return Err(FailureKind::Transport.because(format!("the provider answered {}", response.status())));
+    }
+    let limits = WebSocketConfig::default().max_message_size(Some(MAX_ANSWER)).max_frame_size(Some(MAX_ANSWER));
+    let upgraded = response.upgrade().await.map_err(client::broken)?;
+    Ok(Socket::from_raw_socket(upgraded, Role::Client, Some(limits)).await)
+}
+
+fn broken(error: tungstenite::Error) -> ModelFailure {
+    match error {
+        tungstenite::Error::Capacity(_) => ModelFailure::oversized("an event"),
+        other => FailureKind::Transport.because(format!("the provider's WebSocket failed: {other}")),
+    }
+}
+
+impl Events for Lease {
+    async fn next(&mut self) -> Result<Option<String>, ModelFailure> {
+        // A ping shows that the connection lives, not that the answer moves, so it does not restart the clock.
+        let frame = self.timeouts.chunk(async {
+            loop {
+                match self.socket.next().await.transpose().map_err(broken)? {
+                    Some(Message::Text(text)) => return Ok(Some(text.to_string())),
+                    Some(Message::Binary(_)) => return Err(malformed("a binary frame")),
+                    Some(Message::Close(_)) | None => return Ok(None),
+                    Some(_) => {}
+                }
+            }
+        });
+        let Some(frame) = frame.await? else { return Ok(None) };
+        let mut event = WsFrame { frame, call: self.call.clone() };
+        self.link.ctx.hooks().run(SessionWsReceive, &mut event).await?;
+        Ok(Some(event.frame))
+    }
+
+    fn release(self) {
+        let (claim, claimed) = oneshot::channel();
+        let minder = tokio::spawn(mind(self.socket, claimed));
+        self.link.sockets.leave(&self.call.session_id, self.handshake, Left::Open { claim, minder });
+    }
+}
