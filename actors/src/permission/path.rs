@@ -1,9 +1,13 @@
 //! What it takes to touch a path.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::Action;
 use crate::{Error, ErrorKind, Location};
+
+/// Linux's own limits on the length of a path, and on the links met in it.
+const MAX_LENGTH: usize = 4096;
+const MAX_LINKS: u32 = 40;
 
 /// A path that somebody wants to use, and what must be permitted first.
 #[derive(Clone, Debug)]
@@ -21,13 +25,16 @@ impl Access {
     ///
     /// A relative path starts at the directory being served, and `~` is the home directory.
     pub fn of(location: &Location, path: &Path, action: &str) -> Result<Self, Error> {
+        if path.as_os_str().len() > MAX_LENGTH {
+            return Err(ErrorKind::TooLarge.because(format!("the path is over {MAX_LENGTH} bytes")));
+        }
         let written = match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => location.directory.join(path),
         };
         let resolve = |path: &Path| {
             let invalid = |error| ErrorKind::Invalid.because(format!("{}: {error}", written.display()));
-            soft_canonicalize::soft_canonicalize(path).map_err(invalid)
+            follow(PathBuf::new(), path, &mut 0).map_err(invalid)
         };
         let path = resolve(&written)?;
         let mut resources = vec![Self::resource(location, &path)];
@@ -55,4 +62,19 @@ impl Access {
     pub fn actions(&self) -> impl Iterator<Item = Action> + use<> {
         self.external.clone().into_iter().chain([self.action.clone()])
     }
+}
+
+/// Walks a path as the system would, also through links to nowhere and past folders that do not exist yet.
+fn follow(mut at: PathBuf, path: &Path, links: &mut u32) -> Result<PathBuf, &'static str> {
+    for step in path.components().filter(|step| *step != Component::CurDir) {
+        if step == Component::ParentDir {
+            at.pop();
+        } else if let Ok(target) = at.join(step).read_link() {
+            *links += 1;
+            at = if *links > MAX_LINKS { Err("its links form a loop")? } else { follow(at, &target, links)? };
+        } else {
+            at.push(step);
+        }
+    }
+    Ok(at)
 }

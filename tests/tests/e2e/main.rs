@@ -5,3 +5,5 @@ mod project;
 
 mod catalog;
 mod conformance;
+mod drivers;
+mod tools;

@@ -118,7 +118,8 @@ impl Body {
             items.extend(run.iter().flat_map(|(_, encoded)| &encoded.items).map(Box::as_ref));
             items.extend(run.iter().filter_map(|(_, encoded)| encoded.after_results.as_deref()));
         }
-        let mut json = Vec::with_capacity(self.history.iter().map(|(_, encoded)| size(encoded)).sum::<usize>() + 16_384);
+        let mut json =
+            Vec::with_capacity(self.history.iter().map(|(_, encoded)| size(encoded)).sum::<usize>() + 16_384);
         let mut write = || {
             let mut out = serde_json::Serializer::new(&mut json);
             let mut map = out.serialize_map(None)?;
@@ -145,7 +146,8 @@ fn options<P: Protocol>(Request { route, options, .. }: &Request) -> Object {
         }
     }
     let is_known = |name: &str| KNOWN_OPTIONS.split(' ').any(|known| known == name);
-    fields.extend(options.iter().filter(|(name, _)| !is_known(name)).map(|(name, value)| (name.clone(), value.clone())));
+    fields
+        .extend(options.iter().filter(|(name, _)| !is_known(name)).map(|(name, value)| (name.clone(), value.clone())));
     fields
 }
 

@@ -30,7 +30,9 @@ pub fn excerpt(text: &str) -> String {
 pub fn of_response(status: u16, headers: &Headers, body: &str) -> ModelFailure {
     let mut failure = classify(Some(status), body);
     failure.message = match status {
-        300..400 => format!("the provider answered {status}, a redirect, which is never followed; check settings.baseURL"),
+        300..400 => {
+            format!("the provider answered {status}, a redirect, which is never followed; check settings.baseURL")
+        }
         _ if failure.message.is_empty() => format!("the provider answered {status}"),
         _ => format!("the provider answered {status}: {}", failure.message),
     };
@@ -82,7 +84,8 @@ fn kind_of_code(code: &str) -> Option<FailureKind> {
 
 /// `retry-after-ms`, which OpenAI's and Anthropic's own clients prefer, or `retry-after` in seconds or as a date.
 fn retry_after(headers: &Headers) -> Option<Duration> {
-    let number = |name: &str, unit: f64| Duration::try_from_secs_f64(headers.get(name)?.parse::<f64>().ok()? / unit).ok();
+    let number =
+        |name: &str, unit: f64| Duration::try_from_secs_f64(headers.get(name)?.parse::<f64>().ok()? / unit).ok();
     let date = || httpdate::parse_http_date(headers.get("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
     number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date)
 }

@@ -105,7 +105,8 @@ impl ServerEvents {
         let chunks = stream::iter([Ok(first)]).chain(chunks).boxed();
         if is_document {
             let text = fault::excerpt(&complaint(chunks).await);
-            let message = format!("the provider answered {status} with a document instead of a stream of events: {text}");
+            let message =
+                format!("the provider answered {status} with a document instead of a stream of events: {text}");
             return Err(FailureKind::InvalidOutput.because(message).for_good());
         }
         let pending = Arc::new(AtomicUsize::new(0));
@@ -132,7 +133,9 @@ async fn complaint(mut chunks: BoxStream<'static, Result<bytes::Bytes, ModelFail
 impl Events for ServerEvents {
     async fn next(&mut self) -> Result<Option<String>, ModelFailure> {
         let unreadable = |error| match error {
-            sse_stream::Error::Body(error) => error.downcast().map_or_else(|other| malformed(&other.to_string()), |own| *own),
+            sse_stream::Error::Body(error) => {
+                error.downcast().map_or_else(|other| malformed(&other.to_string()), |own| *own)
+            }
             other => malformed(&other.to_string()),
         };
         while let Some(event) = self.events.try_next().await.map_err(unreadable)? {

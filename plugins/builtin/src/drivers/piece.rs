@@ -22,7 +22,8 @@ impl<'a> Piece<'a> {
             Part::Text { text, .. } if !text.is_empty() => Some(Self::Text(text.into())),
             Part::Media { media_type, media, filename, .. } => {
                 // Base64 has no colon.
-                let url = if media.contains(':') { media.into() } else { format!("data:{media_type};base64,{media}").into() };
+                let url =
+                    if media.contains(':') { media.into() } else { format!("data:{media_type};base64,{media}").into() };
                 Some(Self::file(media_type, url, filename.as_deref(), dialect))
             }
             _ => None,
@@ -65,7 +66,11 @@ pub fn joined(pieces: &[Piece<'_>]) -> String {
 
 /// One string if there is only text, which every server takes, and otherwise a list of parts.
 pub fn content(pieces: &[Piece<'_>], part: fn(&Piece<'_>) -> Value) -> Value {
-    if pieces.iter().all(|piece| piece.text().is_some()) { joined(pieces).into() } else { pieces.iter().map(part).collect() }
+    if pieces.iter().all(|piece| piece.text().is_some()) {
+        joined(pieces).into()
+    } else {
+        pieces.iter().map(part).collect()
+    }
 }
 
 /// The arguments of a past call. Providers refuse a history in which they are not an object.

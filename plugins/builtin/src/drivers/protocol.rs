@@ -47,8 +47,9 @@ pub trait Protocol: Default + Send + 'static {
 
 /// Where a request goes. A query in the base URL stays at the end.
 pub fn url<P: Protocol>(Request { route, call, .. }: &Request) -> Result<Url, ModelFailure> {
-    let unusable =
-        |why: &str| FailureKind::NoRoute.because(format!("provider {}: settings.baseURL {why}", call.model.provider_id));
+    let unusable = |why: &str| {
+        FailureKind::NoRoute.because(format!("provider {}: settings.baseURL {why}", call.model.provider_id))
+    };
     let usual = P::PACKAGES.iter().find(|(names, _)| names.contains(&&*route.package)).and_then(|(_, base)| *base);
     let base = route.base_url.as_deref().or(usual).ok_or_else(|| unusable("is not set"))?;
     let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));

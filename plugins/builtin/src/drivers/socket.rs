@@ -35,7 +35,10 @@ pub struct Sockets(Mutex<HashMap<String, (Handshake, Left)>>);
 
 enum Left {
     /// A task minds the socket. It hands it back when claimed, and closes it when the claim is dropped.
-    Open { claim: oneshot::Sender<()>, minder: JoinHandle<Option<Socket>> },
+    Open {
+        claim: oneshot::Sender<()>,
+        minder: JoinHandle<Option<Socket>>,
+    },
     Refusal(Instant),
 }
 
@@ -141,8 +144,12 @@ impl Lease {
 /// The upgrade goes through the HTTP client, so that both have the same rules for proxies, redirects and certificates.
 async fn connect(link: &Link, (url, headers): &Handshake) -> Result<Socket, ModelFailure> {
     let (url, key) = (url.strip_prefix("ws").map_or_else(|| url.clone(), |rest| format!("http{rest}")), generate_key());
-    let upgrade =
-        [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-version", "13"), ("sec-websocket-key", &key)];
+    let upgrade = [
+        ("connection", "upgrade"),
+        ("upgrade", "websocket"),
+        ("sec-websocket-version", "13"),
+        ("sec-websocket-key", &key),
+    ];
     let headers = headers.clone().into_iter().chain(upgrade.map(|(name, value)| (name.into(), value.into()))).collect();
     let request = link.clients.request("GET", &url, &headers).await?;
     let response = request.timeout(client::CONNECT).send().await.map_err(client::broken)?;

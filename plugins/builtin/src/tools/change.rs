@@ -14,7 +14,8 @@ use serde::Deserialize;
 
 use super::{Call, Outcome, on_disk};
 
-pub const WRITE: &str = "Creates a file, with any missing directories, or replaces all of one. To change a part, use edit.";
+pub const WRITE: &str =
+    "Creates a file, with any missing directories, or replaces all of one. To change a part, use edit.";
 
 pub const EDIT: &str = "Replaces exact text in a file. Give the text as it stands there, with its indentation and \
     without line numbers. It must occur once, unless replaceAll is set.";
@@ -69,11 +70,18 @@ pub async fn edit(call: Call, input: EditInput) -> Outcome {
         }
         let count = text.matches(&old).count();
         ensure!(count > 0, "oldString does not occur in it");
-        ensure!(count == 1 || replace_all, "oldString occurs {count} times; give more of its surroundings, or set replaceAll");
+        ensure!(
+            count == 1 || replace_all,
+            "oldString occurs {count} times; give more of its surroundings, or set replaceAll"
+        );
         let size = text.len() - count * old.len() + count.saturating_mul(new.len());
         ensure!(size <= MAX_BYTES, "it would be over {} MiB", MAX_BYTES >> 20);
         replace(file, &text.replace(&old, &new))?;
-        Ok(ToolResult::text(format!("Made {count} replacement{} in {}.", if count == 1 { "" } else { "s" }, path.display())))
+        Ok(ToolResult::text(format!(
+            "Made {count} replacement{} in {}.",
+            if count == 1 { "" } else { "s" },
+            path.display()
+        )))
     })
     .await
 }

@@ -27,7 +27,8 @@ pub async fn skill(Call { ctx, tool }: Call, SkillInput { id }: SkillInput) -> O
     let skill = ctx.skill().get(&id).await?;
     tool.permit(Action::new("skill", [&skill.id])).await?;
     let directory = skill.path.parent().unwrap_or(&skill.path).to_string_lossy();
-    let text = format!("# Skill: {}\n\n{}\n\nIts relative paths start at {directory}", skill.name, skill.content.trim());
+    let text =
+        format!("# Skill: {}\n\n{}\n\nIts relative paths start at {directory}", skill.name, skill.content.trim());
     Ok(result(text, json!({ "name": skill.name, "directory": directory })))
 }
 
@@ -36,7 +37,8 @@ pub async fn websearch(Call { ctx, tool }: Call, SearchInput { query }: SearchIn
     let findings = ctx.websearch().query(&query, None).await?;
     let share = MAX_OUTPUT / findings.results.len().max(1);
     let pages = Vec::from_iter(findings.results.iter().map(|hit| {
-        let lines: Vec<_> = [Some(&*hit.url), hit.title.as_deref(), hit.content.as_deref()].into_iter().flatten().collect();
+        let lines: Vec<_> =
+            [Some(&*hit.url), hit.title.as_deref(), hit.content.as_deref()].into_iter().flatten().collect();
         let mut page = lines.join("\n");
         page.truncate(page.floor_char_boundary(share));
         page

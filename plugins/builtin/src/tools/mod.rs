@@ -89,5 +89,9 @@ fn result(text: String, metadata: serde_json::Value) -> ToolResult {
 fn shown(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(&line[..line.len().min(MAX_LINE + 2)]);
     let text = text.trim_end_matches(['\r', '\n']);
-    if text.len() <= MAX_LINE { text.into() } else { format!("{} [line cut]", &text[..text.floor_char_boundary(MAX_LINE)]) }
+    if text.len() <= MAX_LINE {
+        text.into()
+    } else {
+        format!("{} [line cut]", &text[..text.floor_char_boundary(MAX_LINE)])
+    }
 }

@@ -85,7 +85,8 @@ pub async fn grep(call: Call, input: GrepInput) -> Outcome {
     let wanted = Arc::downgrade(&waiting);
     on_disk(access.path, move |root| {
         let mut searcher = SearcherBuilder::new();
-        let mut searcher = searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_SEARCHED_LINE)).build();
+        let mut searcher =
+            searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_SEARCHED_LINE)).build();
         let (mut found, mut left_out) = (Found::new(input.limit), Vec::new());
         for file in files(root, input.include.as_deref().unwrap_or("*"), true, wanted)? {
             let name = Access::resource(&location, &file);
@@ -102,7 +103,10 @@ pub async fn grep(call: Call, input: GrepInput) -> Outcome {
         }
         let note = (!left_out.is_empty()).then(|| {
             let rest = if left_out.len() > 10 { format!(" and {} more", left_out.len() - 10) } else { String::new() };
-            format!("[Not searched: {}{rest}. To search one, give it as the path.]", left_out[..left_out.len().min(10)].join(", "))
+            format!(
+                "[Not searched: {}{rest}. To search one, give it as the path.]",
+                left_out[..left_out.len().min(10)].join(", ")
+            )
         });
         Ok(found.into_result("matches", "No matches found.", note))
     })
@@ -125,11 +129,17 @@ fn files(root: &Path, pattern: &str, hidden: bool, wanted: Weak<()>) -> Result<i
     let pattern = if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
     let glob = GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher();
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(!hidden).require_git(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(!hidden)
+        .require_git(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| entry.file_name() != ".git");
     let entries = walk.build().take_while(move |_| wanted.strong_count() > 0).flatten();
-    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())).map(ignore::DirEntry::into_path);
+    let files =
+        entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())).map(ignore::DirEntry::into_path);
     let start = if root.is_dir() { root } else { root.parent().unwrap_or(root) };
-    Ok(files.filter(move |file| glob.is_match(file.strip_prefix(start).ok().filter(|_| !pattern.starts_with('/')).unwrap_or(file))))
+    Ok(files.filter(move |file| {
+        glob.is_match(file.strip_prefix(start).ok().filter(|_| !pattern.starts_with('/')).unwrap_or(file))
+    }))
 }
 
 /// The lines of a result, up to its limits.

@@ -11,11 +11,24 @@ use crate::drivers::fault;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
-    MessageStart { message: Start },
-    ContentBlockStart { index: u64, content_block: Block },
-    ContentBlockDelta { index: u64, delta: Delta },
-    ContentBlockStop { index: u64 },
-    MessageDelta { delta: Ending, usage: Option<Counts> },
+    MessageStart {
+        message: Start,
+    },
+    ContentBlockStart {
+        index: u64,
+        content_block: Block,
+    },
+    ContentBlockDelta {
+        index: u64,
+        delta: Delta,
+    },
+    ContentBlockStop {
+        index: u64,
+    },
+    MessageDelta {
+        delta: Ending,
+        usage: Option<Counts>,
+    },
     MessageStop,
     Error,
     #[serde(other)]
@@ -35,10 +48,20 @@ struct Ending {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block {
-    Text { text: Option<String> },
-    Thinking { thinking: Option<String>, signature: Option<String> },
-    RedactedThinking { data: String },
-    ToolUse { id: String, name: String },
+    Text {
+        text: Option<String>,
+    },
+    Thinking {
+        thinking: Option<String>,
+        signature: Option<String>,
+    },
+    RedactedThinking {
+        data: String,
+    },
+    ToolUse {
+        id: String,
+        name: String,
+    },
     #[serde(other)]
     Other,
 }
@@ -124,7 +147,8 @@ fn finish(reason: &str) -> Finish {
 
 fn count(counts: Option<Counts>, answer: &mut Answer) {
     let (Some(counts), before) = (counts, answer.usage.unwrap_or_default()) else { return };
-    let reasoning = counts.output_tokens_details.and_then(|details| details.thinking_tokens).unwrap_or(before.reasoning);
+    let reasoning =
+        counts.output_tokens_details.and_then(|details| details.thinking_tokens).unwrap_or(before.reasoning);
     answer.usage = Some(Usage {
         input: counts.input_tokens.unwrap_or(before.input),
         output: counts.output_tokens.map_or(before.output, |total| total.saturating_sub(reasoning)),

@@ -28,7 +28,8 @@ pub fn complete(request: &Request, fields: &mut Object) {
     let mut system: Vec<_> = system.collect();
     mark_for_cache(&mut system);
     let tools = request.tools.iter();
-    let tools = tools.map(|(name, tool)| json!({ "name": name, "description": tool.description, "input_schema": tool.input }));
+    let tools =
+        tools.map(|(name, tool)| json!({ "name": name, "description": tool.description, "input_schema": tool.input }));
     for (name, list) in [("system", system), ("tools", tools.collect())] {
         if !list.is_empty() {
             fields.insert(name.into(), list.into());

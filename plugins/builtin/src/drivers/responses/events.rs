@@ -34,9 +34,19 @@ enum Event {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Item {
-    Message { content: Option<Vec<Text>> },
-    Reasoning { id: Option<String>, encrypted_content: Option<String>, summary: Option<Vec<Text>> },
-    FunctionCall { call_id: String, name: String, arguments: Option<String> },
+    Message {
+        content: Option<Vec<Text>>,
+    },
+    Reasoning {
+        id: Option<String>,
+        encrypted_content: Option<String>,
+        summary: Option<Vec<Text>>,
+    },
+    FunctionCall {
+        call_id: String,
+        name: String,
+        arguments: Option<String>,
+    },
     #[serde(other)]
     Other,
 }
@@ -76,7 +86,9 @@ impl Responses {
                 answer.reasoning(delta);
             }
             Event::Paragraph if self.has_streamed => answer.reasoning("\n\n".into()),
-            Event::Arguments { output_index, delta } => answer.arguments(output_index.unwrap_or(self.latest_call), delta),
+            Event::Arguments { output_index, delta } => {
+                answer.arguments(output_index.unwrap_or(self.latest_call), delta)
+            }
             Event::Ended { response } => {
                 answer.usage = response.usage.map(Into::into);
                 answer.reason = Some(match response.incomplete_details.and_then(|details| details.reason).as_deref() {

@@ -29,7 +29,10 @@ impl Protocol for Responses {
             Some("https://api.openai.com/v1"),
         ),
         (
-            &["@opencode/ai/providers/openai-compatible/responses", "@opencode/ai/providers/openai-compatible-responses"],
+            &[
+                "@opencode/ai/providers/openai-compatible/responses",
+                "@opencode/ai/providers/openai-compatible-responses",
+            ],
             None,
         ),
     ];

@@ -33,7 +33,8 @@ pub struct Input {
 
 pub async fn shell(call: Call, Input { command, workdir, timeout, background }: Input) -> Outcome {
     let location = call.ctx.location();
-    let mut command = ShellCommand::inheriting(command, Access::of(location, &workdir.unwrap_or(".".into()), "read")?.path);
+    let mut command =
+        ShellCommand::inheriting(command, Access::of(location, &workdir.unwrap_or(".".into()), "read")?.path);
     command.timeout = timeout.or(background.then_some(0)).map_or(command.timeout, |timeout| timeout as f64);
     call.ctx.shell().run(CreateBefore, &mut command).await?;
 
@@ -53,7 +54,8 @@ fn path_actions(location: &Location, cwd: &Path, script: &parse::Script) -> Vec<
     let (mut outside, mut secrets) = (IndexSet::new(), Vec::new());
     let named = script.words.iter().map(|word| (word, "read")).chain(script.outputs.iter().map(|word| (word, "edit")));
     for (word, action) in named {
-        let word = Path::new(word.split_once('=').filter(|_| word.starts_with('-')).map_or(&**word, |(_, value)| value));
+        let word =
+            Path::new(word.split_once('=').filter(|_| word.starts_with('-')).map_or(&**word, |(_, value)| value));
         let is_stream = ["null", "zero", "random", "urandom", "stdin", "stdout", "stderr", "fd"]
             .iter()
             .any(|name| word.starts_with(Path::new("/dev").join(name)));

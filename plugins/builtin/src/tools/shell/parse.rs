@@ -44,7 +44,9 @@ pub fn parse(line: &str) -> Result<Script> {
     while let Some((node, in_command)) = pending.pop() {
         let text = &line[node.byte_range()];
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
-        let fields = |name| Vec::from_iter(node.children_by_field_name(name, &mut node.walk()).map(|each| &line[each.byte_range()]));
+        let fields = |name| {
+            Vec::from_iter(node.children_by_field_name(name, &mut node.walk()).map(|each| &line[each.byte_range()]))
+        };
         match node.kind() {
             "command" | "declaration_command" | "unset_command" | "test_command" => {
                 let name = node.child_by_field_name("name").unwrap_or(node);
@@ -53,7 +55,9 @@ pub fn parse(line: &str) -> Result<Script> {
             "variable_assignment" if !in_command => commands.push(Simple { written: text.into(), spoken: Vec::new() }),
             "file_redirect" => {
                 let targets = fields("destination");
-                let operator = node.child_by_field_name("destination").map_or(text, |first| &line[node.start_byte()..first.start_byte()]);
+                let operator = node
+                    .child_by_field_name("destination")
+                    .map_or(text, |first| &line[node.start_byte()..first.start_byte()]);
                 let files = if operator.contains('>') { &mut script.outputs } else { &mut script.words };
                 files.extend(targets.iter().take(1).flat_map(|target| unquote(target)));
                 // The grammar gives the redirection any arguments that follow it.
@@ -66,7 +70,9 @@ pub fn parse(line: &str) -> Result<Script> {
                     None => commands.push(Simple { written: text.into(), spoken: Vec::new() }),
                 }
             }
-            "heredoc_redirect" => commands.last_mut().into_iter().for_each(|command| command.spoken.extend(fields("argument"))),
+            "heredoc_redirect" => {
+                commands.last_mut().into_iter().for_each(|command| command.spoken.extend(fields("argument")))
+            }
             _ => {}
         }
         ensure!(commands.len() <= MAX_COMMANDS, "the command line has over {MAX_COMMANDS} commands");
@@ -80,7 +86,9 @@ pub fn parse(line: &str) -> Result<Script> {
     for Simple { written, spoken } in commands {
         let words: Vec<_> = spoken.into_iter().flat_map(unquote).collect();
         let prefixes = words.iter().take_while(|word| PREFIXES.contains(&word.as_str())).count();
-        script.commands.extend([written, words.join(" "), words[prefixes..].join(" ")].into_iter().filter(|form| !form.is_empty()));
+        script.commands.extend(
+            [written, words.join(" "), words[prefixes..].join(" ")].into_iter().filter(|form| !form.is_empty()),
+        );
         script.words.extend(words.into_iter().skip(1));
     }
     Ok(script)
@@ -100,10 +108,13 @@ fn hides_a_command(node: Node<'_>, children: &[Node<'_>], line: &str) -> bool {
     match node.kind() {
         "command_substitution" => text.starts_with('`') && text.contains("\\`"),
         "word" | "regex" | "extglob_pattern" | "string_content" => substitutes(text),
-        "expansion" => children.iter().any(|child| child.kind() == "raw_string" && substitutes(&line[child.byte_range()])),
+        "expansion" => {
+            children.iter().any(|child| child.kind() == "raw_string" && substitutes(&line[child.byte_range()]))
+        }
         "heredoc_redirect" => {
             let child = |kind| children.iter().find(|child| child.kind() == kind);
-            let is_quoted = child("heredoc_start").is_some_and(|start| line[start.byte_range()].contains(['\'', '"', '\\']));
+            let is_quoted =
+                child("heredoc_start").is_some_and(|start| line[start.byte_range()].contains(['\'', '"', '\\']));
             child("heredoc_body").filter(|_| !is_quoted).is_some_and(|body| {
                 let mut walk = body.walk();
                 let parsed = body.named_children(&mut walk).filter(|part| part.kind() != "heredoc_content");

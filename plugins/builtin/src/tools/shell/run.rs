@@ -41,7 +41,12 @@ impl Running {
         process.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
         let (group, child) = ProcessGroup::spawn(&mut process).with_context(|| format!("cannot start {shell}"))?;
         let limit = Duration::try_from_secs_f64(timeout / 1000.0).ok().filter(|limit| !limit.is_zero());
-        Ok(Self { group, shell: child, output: Receiver::from_owned_fd(output.into())?, limit: limit.unwrap_or(Duration::MAX) })
+        Ok(Self {
+            group,
+            shell: child,
+            output: Receiver::from_owned_fd(output.into())?,
+            limit: limit.unwrap_or(Duration::MAX),
+        })
     }
 
     /// Waits for the command, and gives its output.
@@ -128,7 +133,8 @@ impl Ends {
     }
 
     fn text(&mut self) -> String {
-        let gap = if self.dropped > 0 { format!("\n[{} bytes are left out here.]\n", self.dropped) } else { String::new() };
+        let gap =
+            if self.dropped > 0 { format!("\n[{} bytes are left out here.]\n", self.dropped) } else { String::new() };
         let all = [&self.head, gap.as_bytes(), self.tail.make_contiguous()].concat();
         if all.is_empty() { "[No output.]".into() } else { String::from_utf8_lossy(&all).into_owned() }
     }
