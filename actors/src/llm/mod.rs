@@ -67,7 +67,7 @@ impl Llm<'_> {
             let route = ctx.llm().route(&call).await?;
             let (timeouts, key) = (route.timeouts, route.key.clone());
             let clock = timeouts.start();
-            let pull = ctx.llm().begin(Request { call, route, system, messages, tools, options });
+            let pull = ctx.llm().begin(Request { call, route, system, messages, tools: (*tools).clone(), options });
             let chunks = clock.whole(pull).map_ok(move |pull| read(pull, clock)).await;
             let chunks = futures::future::ready(chunks).try_flatten_stream();
             Ok::<_, ModelFailure>(chunks.map_err(move |failure| failure.without(key.as_ref())))

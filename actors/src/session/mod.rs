@@ -172,7 +172,7 @@ impl Sessions<'_> {
     /// The session's own hooks and tools are refused, since it cannot be idle before they return.
     pub async fn wait(self, id: &str) -> Result<Arc<SessionInfo>, Error> {
         if turn::is_within(id) {
-            return Err(waits_for_itself(id));
+            return Err(ErrorKind::Invalid.because("a hook or tool cannot wait for its own session to be idle"));
         }
         Ok(self.send(id, Command::Wait).await?.info)
     }
@@ -207,11 +207,6 @@ fn announce(ctx: &Context, id: &str, event: &str, data: impl FnOnce() -> Value) 
 
 fn unknown(id: &str) -> Error {
     ErrorKind::NotFound.because(format!("there is no session \"{id:.128}\""))
-}
-
-fn waits_for_itself(id: &str) -> Error {
-    ErrorKind::Invalid
-        .because(format!("a hook or tool of the session \"{id}\" cannot wait for that session to be idle"))
 }
 
 /// For a session that somebody else may have just removed.

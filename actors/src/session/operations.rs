@@ -49,6 +49,11 @@ struct Question {
     model: Option<ModelRef>,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct GeneratedText {
+    text: String,
+}
+
 #[derive(Deserialize, JsonSchema)]
 struct Interrupt {
     #[serde(default)]
@@ -61,7 +66,9 @@ struct Interrupted {
 }
 
 pub(crate) fn operations() -> Vec<Operation> {
-    let text = async |ctx: Context, ask: Question| ctx.generate().text(&ask.prompt, ask.model).await;
+    let text = async |ctx: Context, ask: Question| {
+        Ok(GeneratedText { text: ctx.generate().text(&ask.prompt, ask.model).await?.text })
+    };
     vec![
         Operation::routed("session.create", "POST /api/session", Data, async |ctx, new: NewSession| {
             ctx.session().create(new).await
@@ -123,7 +130,9 @@ pub(crate) fn operations() -> Vec<Operation> {
             "session.generate",
             "POST /api/session/{sessionID}/generate",
             Data,
-            async |ctx, of: Of<Aside>| ctx.session().generate(&of.session, &of.input.prompt).await,
+            async |ctx, of: Of<Aside>| {
+                Ok(GeneratedText { text: ctx.session().generate(&of.session, &of.input.prompt).await?.text })
+            },
         ),
         Operation::routed("session.context", "GET /api/session/{sessionID}/context", Data, async |ctx, of: Of| {
             ctx.session().context(&of.session).await

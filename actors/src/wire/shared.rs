@@ -13,10 +13,10 @@ use bytes::Bytes;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Attachment, Payload, attach, attached};
+use super::{Attachment, Payload, attach, attached, is_plain};
 use crate::{Error, id};
 
-/// A value that is cheap to clone and is copied when first written to.
+/// A value that is cheap to clone and is copied when first written to. By itself it crosses as a list of one.
 #[derive(Debug)]
 pub struct Shared<T>(Arc<Numbered<T>>);
 
@@ -72,6 +72,44 @@ impl<T: Clone> DerefMut for Shared<T> {
         let own = Arc::make_mut(&mut self.0);
         (own.number, own.json) = (id::serial(), OnceLock::new());
         &mut own.value
+    }
+}
+
+impl<T: Default> Default for Shared<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<T: Serialize + Send + Sync + 'static> Serialize for Shared<T> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        if is_plain(self) { T::serialize(self, out) } else { SharedList(vec![self.clone()]).serialize(out) }
+    }
+}
+
+/// The value must be an object in JSON.
+impl<'de, T: DeserializeOwned + Send + Sync + 'static> Deserialize<'de> for Shared<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(ObjectOrMarker(PhantomData))
+    }
+}
+
+struct ObjectOrMarker<T>(PhantomData<T>);
+
+impl<'de, T: DeserializeOwned + Send + Sync + 'static> de::Visitor<'de> for ObjectOrMarker<T> {
+    type Value = Shared<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(de::value::MapAccessDeserializer::new(fields)).map(Shared::from)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        let value = attached(text).map(|_| ListOrMarker(PhantomData).visit_str(text)).transpose()?;
+        value.and_then(|mut list| list.pop()).ok_or_else(|| E::invalid_type(de::Unexpected::Str(text), &self))
     }
 }
 

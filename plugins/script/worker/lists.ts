@@ -37,14 +37,18 @@ export class SharedList {
     )
   }
 
-  /** Makes `owner[key]` an ordinary array, which is not even copied unless a plugin looks at it. */
-  expose(owner: object, key: string): void {
+  /**
+   * Makes `owner[key]` an ordinary array, which is not even copied unless a plugin looks at it.
+   * A lone value is shared as a list of one, and `owner[key]` is then that value.
+   */
+  expose(owner: object, key: string, isLone = false): void {
+    const items = (): unknown => (this.edited ??= { value: [...(this.copies = this.originals.map(copy))] }).value
     Object.defineProperty(owner, key, {
       configurable: true,
       enumerable: true,
-      get: () => (this.edited ??= { value: [...(this.copies = this.originals.map(copy))] }).value,
+      get: () => (isLone ? (items() as unknown[])[0] : items()),
       set: (value: unknown) => {
-        this.edited = { value }
+        this.edited = { value: isLone ? [value] : value }
       },
     })
   }

@@ -32,6 +32,8 @@ export class Task extends Cancellable {
   plugin: Plugin | undefined
   /** How many hook chains the call is inside. It is 0 once answered, so that work left behind starts afresh. */
   depth = 0
+  /** The session of a hook or a tool, and the flow that it is part of. */
+  about: { sessionID?: unknown; kind?: unknown } | undefined
   /** Which hook of a crossing is running, and since when it has been waited for. */
   index = 0
   since = 0

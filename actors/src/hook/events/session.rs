@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Message, SystemPart, stand_in};
 use crate::Object;
 use crate::hook::Event;
-use crate::wire::SharedList;
+use crate::wire::{Shared, SharedList};
 
 /// Names a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -143,7 +143,7 @@ pub struct Conversation<R = Value> {
     pub messages: SharedList<Message>,
     /// The tools on offer, by the name that the model sees.
     #[serde(default)]
-    pub tools: IndexMap<String, OfferedTool>,
+    pub tools: Shared<IndexMap<String, OfferedTool>>,
     /// Generation settings, such as `temperature`, and options for the provider.
     #[serde(default)]
     pub options: Object,

@@ -10,36 +10,42 @@ use crate::domains::tool::{Tool, Toolset};
 use crate::hook::events::OfferedTool;
 use crate::permission::Rule;
 use crate::session::SessionInfo;
+use crate::wire::Shared;
 
-/// The tools of the request being made.
+type Entries = Shared<IndexMap<String, OfferedTool>>;
+
+/// The tools that may be offered. While they stay the same so do the entries, and workers are not sent them again.
 #[derive(Default)]
 pub(super) struct Menu {
-    allowed: IndexMap<String, Arc<Tool>>,
+    allowed: Arc<Toolset>,
+    entries: Entries,
 }
 
 impl Menu {
     /// Offers the tools that the rules do not deny outright.
-    pub fn offer(
-        &mut self,
-        tools: Arc<Toolset>,
-        agent: &Agent,
-        session: &SessionInfo,
-    ) -> IndexMap<String, OfferedTool> {
+    pub fn offer(&mut self, tools: &Toolset, agent: &Agent, session: &SessionInfo) -> Entries {
         let rules = || agent.permissions.iter().chain(session.permissions.iter().flatten());
-        let allowed = tools.tools.iter().filter(|(_, tool)| !Rule::denies_outright(rules(), tool.action()));
-        self.allowed = allowed.map(|(name, tool)| (name.clone(), tool.clone())).collect();
-        self.allowed.iter().map(|(name, tool)| (name.clone(), describe(tool))).collect()
+        let allowed = || tools.tools.iter().filter(|(_, tool)| !Rule::denies_outright(rules(), tool.action()));
+        if allowed().map(|(_, tool)| Arc::as_ptr(tool)).ne(self.allowed.tools.values().map(Arc::as_ptr)) {
+            let tools = allowed().map(|(name, tool)| (name.clone(), tool.clone())).collect();
+            self.allowed = Arc::new(Toolset { tools, ..Toolset::default() });
+            self.entries = IndexMap::from_iter(allowed().map(|(name, tool)| (name.clone(), describe(tool)))).into();
+        }
+        self.entries.clone()
     }
 
     /// Drops the entries that hooks invented, and gives the tools behind the rest.
     ///
     /// An entry under a new name that is just like one that has gone was moved there, which renames its tool.
-    pub fn settle(&self, entries: &mut IndexMap<String, OfferedTool>) -> Arc<Toolset> {
-        let mut gone: Vec<_> = self.allowed.values().filter(|tool| !entries.contains_key(&tool.id)).collect();
+    pub fn settle(&self, entries: &mut Entries) -> Arc<Toolset> {
+        if entries.number() == self.entries.number() {
+            return self.allowed.clone();
+        }
+        let mut gone: Vec<_> = self.allowed.tools.values().filter(|tool| !entries.contains_key(&tool.id)).collect();
         let mut toolset = Toolset::default();
         entries.retain(|name, entry| {
-            let moved = || gone.iter().position(|tool| describe(tool) == *entry).map(|at| gone.remove(at));
-            let tool = self.allowed.get(name).or_else(moved);
+            let moved = || gone.iter().position(|tool| self.entries[&tool.id] == *entry).map(|at| gone.remove(at));
+            let tool = self.allowed.tools.get(name).or_else(moved);
             tool.map(|tool| toolset.tools.insert(name.clone(), tool.clone())).is_some()
         });
         Arc::new(toolset)

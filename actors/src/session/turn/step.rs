@@ -101,7 +101,7 @@ impl Execution {
         let messages = self.history(cast).await?.messages.clone();
         let mut request = cast.request(RequestKind::Primary, cast.system(&self.ctx), messages);
         let tools = if is_last || !cast.calls_tools() { Arc::default() } else { self.ctx.tool().snapshot().await? };
-        request.tools = self.menu.offer(tools, &cast.agent, &self.info);
+        request.tools = self.menu.offer(&tools, &cast.agent, &self.info);
         self.ctx.hooks().run(SessionContext, &mut request).await?;
         let offered = self.menu.settle(&mut request.tools);
 

@@ -8,6 +8,7 @@ import { event } from "./event.ts"
 import { integration } from "./integration.ts"
 import { model } from "./model.ts"
 import { provider } from "./provider.ts"
+import { session } from "./session.ts"
 import { storage } from "./storage.ts"
 import { tool } from "./tool.ts"
 
@@ -25,6 +26,7 @@ export const domains: Record<string, Domain> = {
   integration,
   model,
   provider,
+  session,
   storage,
   tool,
 }

@@ -46,6 +46,7 @@ function toWire(tool: Tool, plugin: Plugin): unknown {
     const input = codecOf(tool.input, "input", plugin)
     const output = codecOf(tool.output, "output", plugin)
     const run = async (execute: Callback, [json, context]: [unknown, WireContext], task: Task): Promise<unknown> => {
+      task.about = context
       try {
         const returned = await plugin.flavour.settle(
           execute.call(tool, await input.decode(json), toContext(context, plugin, task)),

@@ -15,8 +15,12 @@ export type Shape = (event: Event, plugin: Plugin) => () => unknown
 
 const conversationShape: Shape = (event) => {
   const lists = Object.entries(event).filter((entry): entry is [string, SharedList] => entry[1] instanceof SharedList)
-  for (const [key, list] of lists) list.expose(event, key)
+  for (const [key, list] of lists) list.expose(event, key, key === "tools")
+  // OpenCode leaves it out here, where the hook's name says it.
+  const { kind } = event
+  event.kind = undefined
   return () => {
+    event.kind = kind
     for (const [key, value] of lists) if (key in event) Object.defineProperty(event, key, { value })
     return event
   }
@@ -51,6 +55,7 @@ export function runHooks(frame: Frame, task: Task, numbers: number[]): unknown {
   const event = decode<Event>(frame)
   const handlers = numbers.slice(2).map(exported) as Handler[]
   const isTimed = numbers[1] === 1
+  task.about = { sessionID: event.sessionID, kind: event.prompt ? "prompt" : event.kind }
   const toWire = handlers[0]?.shape?.(event, handlers[0].plugin)
   task.depth = numbers[0] ?? 0
 
