@@ -12,6 +12,8 @@ pub enum Exit {
     Refused = 1,
     WrongInput = 2,
     PluginFailed = 3,
+    /// What a shell reports for a command that Ctrl-C ended.
+    Interrupted = 130,
 }
 
 impl Exit {

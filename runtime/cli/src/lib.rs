@@ -5,6 +5,7 @@ mod client;
 mod exit;
 mod fire;
 mod install;
+mod run;
 mod serve;
 mod status;
 mod terminal;
@@ -35,6 +36,7 @@ enum Command {
     Serve(serve::Serve),
     Fire(fire::Fire),
     Check(check::Check),
+    Run(run::Run),
     Status(status::Status),
     Plugin(status::Plugin),
     Install(install::Install),
@@ -53,6 +55,7 @@ pub async fn main() -> ExitCode {
         Command::Serve(command) => command.run(&dir).await,
         Command::Fire(command) => command.run(&dir).await,
         Command::Check(command) => command.run(&dir).await,
+        Command::Run(command) => command.run(&dir).await,
         Command::Status(command) => command.run(&dir).await,
         Command::Plugin(command) => command.run(&dir).await,
         Command::Install(command) => command.run(&dir).await,
