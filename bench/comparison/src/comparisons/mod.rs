@@ -1,7 +1,9 @@
 //! The comparisons. Each module has `pub async fn compare(rig: &Rig) -> Result<Vec<Row>>`.
 
 mod hooks;
+mod sessions;
 mod stages;
+mod steps;
 mod storage;
 
 use anyhow::{Result, bail};
@@ -26,5 +28,7 @@ macro_rules! comparisons {
 
 comparisons! {
     hooks,
+    steps,
+    sessions,
     storage,
 }

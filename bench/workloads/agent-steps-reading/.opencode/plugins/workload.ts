@@ -1,0 +1,1 @@
+../../../agent-steps/.opencode/plugins/workload.ts
