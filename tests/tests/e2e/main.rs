@@ -6,4 +6,5 @@ mod project;
 mod catalog;
 mod conformance;
 mod drivers;
+mod sessions;
 mod tools;
