@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hookyard_actors::{Error, ErrorKind};
+use hookyard::{Error, ErrorKind};
 
 use crate::report::{Report, Run};
 use crate::table::time;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use hookyard_actors::plugin::Status;
-use hookyard_actors::{Error, ErrorKind};
+use hookyard::plugin::Status;
+use hookyard::{Error, ErrorKind};
 
 use crate::events::{Case, is_on};
 use crate::report::{Report, Run, Search};

@@ -1,6 +1,6 @@
 //! Finding the highest rate that holds a latency target.
 
-use hookyard_actors::Error;
+use hookyard::Error;
 
 /// The rate that is tried first.
 pub(crate) const FIRST: f64 = 200.0;

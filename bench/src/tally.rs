@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use hookyard_actors::ErrorKind;
-use hookyard_actors::hook::Timing;
+use hookyard::ErrorKind;
+use hookyard::hook::Timing;
 use indexmap::IndexMap;
 
 use crate::report::{Figures, Generator, Latency, Moment, Point, Run, Stage};

@@ -1,12 +1,13 @@
 //! What is under test: a runtime in this process, or a running server.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookyard_actors::hook::{AnyEvent, NamedHook, Timing};
-use hookyard_actors::plugin::{Control, Status};
-use hookyard_actors::{Error, ErrorKind, Yard};
+use hookyard::hook::{AnyEvent, NamedHook, Timing};
+use hookyard::plugin::{Control, Status};
+use hookyard::{Error, ErrorKind, Runtime};
 use reqwest::{Method, Url};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -22,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub enum Target {
     /// Straight down the chains of a runtime.
-    InProcess(Arc<Yard>),
+    InProcess(Runtime),
     /// Over HTTP, so that latency includes the request and both ends' JSON.
     Server(Arc<Remote>),
 }
@@ -38,7 +39,7 @@ pub struct Remote {
 /// An event that is ready to be sent to one target.
 #[derive(Clone)]
 pub(crate) enum Call {
-    InProcess(Arc<Yard>, AnyEvent),
+    InProcess(Runtime, AnyEvent),
     Server(Arc<Remote>, NamedHook, Bytes),
 }
 
@@ -50,12 +51,17 @@ pub(crate) struct Answer {
     pub stages: Vec<Timing>,
 }
 
+#[derive(Deserialize)]
+struct Statuses {
+    plugins: Vec<Status>,
+}
+
 impl Target {
     /// The status of every plugin.
     pub async fn plugins(&self) -> Result<Vec<Status>, Error> {
         match self {
-            Self::InProcess(runtime) => Ok(runtime.context().plugin().list()),
-            Self::Server(remote) => remote.ask(Method::GET, &["api", "status"]).await,
+            Self::InProcess(runtime) => Ok(runtime.plugin().list()),
+            Self::Server(remote) => remote.ask(Method::GET, &["api", "status"]).await.map(|all: Statuses| all.plugins),
         }
     }
 
@@ -89,12 +95,15 @@ impl Call {
         match self {
             Self::InProcess(runtime, event) => {
                 let mut stages = Vec::with_capacity(16);
-                Answer { error: event.run_observed(runtime.context(), &mut stages).await.err(), stages }
+                Answer { error: event.run_observed(runtime, &mut stages).await.err(), stages }
             }
             Self::Server(remote, hook, event) => {
                 let request = remote.request(Method::POST, &["api", "bench", hook.name()]).body(event.clone());
                 let answer = async { request.header("content-type", "application/json").send().await?.json().await };
-                let lost = |error| Answer { error: Some(remote.unreachable(error)), stages: Vec::new() };
+                let lost = |error| Answer {
+                    error: Some(ErrorKind::Unavailable.because(remote.unreachable(error))),
+                    stages: Vec::new(),
+                };
                 Box::pin(answer).await.unwrap_or_else(lost)
             }
         }
@@ -103,13 +112,26 @@ impl Call {
 
 impl Remote {
     /// The server at `url`, to which at most so many `connections` are kept.
-    pub fn new(url: &str, password: String, connections: usize) -> Result<Self, Error> {
+    pub fn new(url: &str, connections: usize) -> Result<Self, Error> {
         let not_a_url = || ErrorKind::Invalid.because(format!("{url:?} is not a URL such as http://127.0.0.1:4096"));
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(not_a_url)?;
         // A proxy or a redirect would be measured along with the server, and be given its password.
         let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).http1_only();
+        // Without TLS, the machine need not have any certificates.
+        let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
         let client = client.build().map_err(|error| ErrorKind::Unavailable.because(error))?;
-        Ok(Self { client, url, password, connections })
+        Ok(Self { client, url, password: String::new(), connections })
+    }
+
+    /// Whether the URL names this machine.
+    pub fn is_local(&self) -> bool {
+        let is_loopback = |host: &str| host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        self.url.host_str().is_some_and(|host| host == "localhost" || is_loopback(host))
+    }
+
+    /// Sets the server's password.
+    pub fn with_password(self, password: &str) -> Self {
+        Self { password: password.into(), ..self }
     }
 
     fn request(&self, method: Method, path: &[&str]) -> reqwest::RequestBuilder {
@@ -121,21 +143,19 @@ impl Remote {
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, method: Method, path: &[&str]) -> Result<T, Error> {
-        #[derive(Deserialize)]
-        struct Body<T> {
-            data: T,
-        }
         let answer =
             async { self.request(method, path).timeout(PATIENCE).send().await?.error_for_status()?.json().await };
-        answer.await.map(|body: Body<T>| body.data).map_err(|error| self.unreachable(error))
+        answer.await.map_err(|error| ErrorKind::Invalid.because(self.unreachable(error)))
     }
 
-    fn unreachable(&self, error: reqwest::Error) -> Error {
+    fn unreachable(&self, error: reqwest::Error) -> String {
         if error.status() == Some(reqwest::StatusCode::UNAUTHORIZED) {
-            return ErrorKind::Invalid
-                .because(format!("{} refused the password; set OPENCODE_SERVER_PASSWORD", self.url));
+            return format!(
+                "{} refused the password; set OPENCODE_SERVER_PASSWORD as it was set for the server",
+                self.url
+            );
         }
         let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        ErrorKind::Invalid.because(format!("no answer from a hookyard at {}: {}", self.url, cause.unwrap_or(&error)))
+        format!("no answer from a hookyard at {}: {}", self.url, cause.unwrap_or(&error))
     }
 }

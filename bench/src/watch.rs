@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use hookyard_actors::Error;
-use hookyard_actors::plugin::{State, Status};
+use hookyard::Error;
+use hookyard::plugin::{State, Status};
 use indexmap::IndexMap;
 
 use crate::report::{Kill, Restart, Worker};

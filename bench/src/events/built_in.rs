@@ -97,7 +97,7 @@ fn source(bytes: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use hookyard_actors::hook::NamedHook;
+    use hookyard::hook::NamedHook;
 
     use super::*;
 

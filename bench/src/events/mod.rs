@@ -5,9 +5,9 @@ mod built_in;
 use std::path::Path;
 
 use bytes::Bytes;
-use hookyard_actors::hook::NamedHook;
-use hookyard_actors::plugin::Status;
-use hookyard_actors::{Error, ErrorKind};
+use hookyard::hook::NamedHook;
+use hookyard::plugin::Status;
+use hookyard::{Error, ErrorKind};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;

@@ -1,6 +1,7 @@
 //! Load tests of Rust plugins whose delays and faults are known.
 //!
 //! A busy machine only ever makes a call slower, so the bounds that matter are from below, and those from above are wide.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod accuracy;
 mod events;
@@ -10,11 +11,9 @@ mod page;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookyard_actors::hook::NamedHook;
-use hookyard_actors::plugin::Spec;
-use hookyard_actors::prelude::*;
-use hookyard_actors::storage::Store;
-use hookyard_actors::{Location, Yard};
+use hookyard::hook::NamedHook;
+use hookyard::plugin::Spec;
+use hookyard::prelude::*;
 use hookyard_bench::{Case, Pace, Plan, Report, Target};
 
 fn ms(millis: u64) -> Duration {
@@ -38,9 +37,8 @@ fn slow(id: &str, time: Duration) -> Spec {
 }
 
 async fn start(plugins: Vec<Spec>) -> Target {
-    let yard = Yard::open(Location::of(&std::env::temp_dir()).unwrap(), Store::temporary()).await.unwrap();
-    yard.apply(plugins).await.unwrap();
-    Target::InProcess(Arc::new(yard))
+    let builder = plugins.into_iter().fold(Runtime::builder().throw_away(), hookyard::Builder::spec);
+    Target::InProcess(builder.start().await.unwrap())
 }
 
 fn small_calls() -> Vec<Case> {

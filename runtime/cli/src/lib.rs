@@ -1,10 +1,13 @@
 //! The `hookyard` command. Each subcommand has a file, with its arguments and a `run`.
 
+mod bench;
 mod check;
 mod client;
 mod exit;
 mod fire;
 mod install;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod run;
 mod serve;
 mod status;
@@ -37,6 +40,7 @@ enum Command {
     Fire(fire::Fire),
     Check(check::Check),
     Run(run::Run),
+    Bench(bench::Bench),
     Status(status::Status),
     Plugin(status::Plugin),
     Install(install::Install),
@@ -56,6 +60,7 @@ pub async fn main() -> ExitCode {
         Command::Fire(command) => command.run(&dir).await,
         Command::Check(command) => command.run(&dir).await,
         Command::Run(command) => command.run(&dir).await,
+        Command::Bench(command) => command.run(&dir).await,
         Command::Status(command) => command.run(&dir).await,
         Command::Plugin(command) => command.run(&dir).await,
         Command::Install(command) => command.run(&dir).await,
@@ -68,6 +73,8 @@ pub async fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         Exit::of(&error)
     });
+    #[cfg(feature = "otlp")]
+    otlp::flush();
     // Dropping the tokio runtime would wait for a thread that a plugin blocks.
     std::process::exit(exit as i32)
 }

@@ -29,6 +29,9 @@ pub struct Serve {
     /// The folder of the store; by default, one for this project in the user's data folder
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Append every hook event to this file, with credentials masked, for `bench --event`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 impl Serve {
@@ -36,6 +39,7 @@ impl Serve {
         let mut stop = Box::pin(stop_signal()?);
         let runtime = self.data.into_iter().fold(crate::project(dir).watch(), hookyard::Builder::data).build().await?;
         runtime.store().open().await.map_err(StartError::Store)?;
+        let _recording = self.record.map(|file| hookyard_server::Recording::start(&runtime, &file)).transpose()?;
         let rendezvous = Rendezvous::of_project(dir)?;
         let router = hookyard_server::router(runtime.clone(), rendezvous.password()?);
 

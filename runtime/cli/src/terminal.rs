@@ -7,6 +7,7 @@ use std::time::Duration;
 use hookyard::install::{Progress, Step};
 use indicatif::{MultiProgress, ProgressBar};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::prelude::*;
 
 /// Every progress bar goes through this, so that log lines can be printed around them.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -16,18 +17,30 @@ pub struct Logs {
     /// Which logs to show, such as `debug` or `warn,hookyard_script=info`
     #[arg(long, global = true, env = "HOOKYARD_LOG", value_name = "FILTER")]
     log: Option<String>,
+    /// How to write them
+    #[arg(long, global = true, env = "HOOKYARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 impl Logs {
     /// A command that reports problems itself is `quiet`, so that they do not show twice.
     pub fn install(self, quiet: bool) {
         let usual = if quiet { "off" } else { "warn,hookyard=info" };
-        tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)))
-            .with_target(false)
-            .with_ansi(std::io::stderr().is_terminal())
-            .with_writer(|| AroundBars)
-            .init();
+        let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| AroundBars);
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        let layers = lines.with_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)));
+        #[cfg(feature = "otlp")]
+        let layers = layers.and_then(crate::otlp::layer());
+        tracing_subscriber::registry().with(layers).init();
     }
 }
 

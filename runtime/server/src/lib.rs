@@ -8,10 +8,14 @@
 //! ```
 
 mod auth;
+mod bench;
 mod control;
 mod events;
 mod hooks;
+mod metrics;
 mod operations;
+mod record;
+mod record_mask;
 mod reply;
 
 use axum::extract::{DefaultBodyLimit, State};
@@ -23,6 +27,7 @@ use secrecy::SecretString;
 
 pub use auth::USER;
 pub use control::Report;
+pub use record::Recording;
 use reply::Refusal;
 
 /// Every route. All but `/healthz` and `/readyz` need Basic authentication as [`USER`] with this password.
@@ -34,6 +39,8 @@ pub fn router(runtime: Runtime, password: SecretString) -> Router {
         .route("/api/event", get(events::stream))
         .route("/api/status", get(control::status))
         .route("/api/plugin/{id}/{control}", post(control::control))
+        .route("/api/bench/{hook}", post(bench::fire))
+        .route("/metrics", get(metrics::scrape))
         .merge(operations::routes())
         .fallback(async || Refusal(ErrorKind::NotFound.because("there is no such route")))
         .layer(middleware::from_fn_with_state(auth::Gate::new(&password), auth::check))

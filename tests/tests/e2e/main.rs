@@ -3,8 +3,10 @@
 
 mod project;
 
+mod bench;
 mod catalog;
 mod conformance;
 mod drivers;
+mod observability;
 mod sessions;
 mod tools;

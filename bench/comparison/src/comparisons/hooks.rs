@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use anyhow::Result;
-use hookyard_actors::prelude::*;
+use hookyard::prelude::*;
 
 use super::stages::{self, Kind};
 use crate::allocator::allocations;
@@ -12,26 +12,23 @@ use crate::rig::{Dispatcher, Rig};
 use crate::row::{Row, Target, Unit};
 
 pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
-    let start = async |kind| {
-        let yard = stages::start(stages::plugins(kind)).await?;
-        stages::check(yard.context()).await.map(|()| yard)
-    };
+    let start = |kind| stages::start(stages::plugins(kind));
     let (sync, waiting, mailbox) = (start(Kind::Sync).await?, start(Kind::Async).await?, start(Kind::Mailbox).await?);
     let mut dispatcher = Dispatcher::start(rig).await?;
     let [theirs, one, two, waiting, mailbox] = medians(15, async || {
         Ok([
             dispatcher.per_call().await?,
-            on_threads(1, sync.context()).await?,
-            on_threads(2, sync.context()).await?,
-            on_threads(1, waiting.context()).await?,
-            on_threads(1, mailbox.context()).await?,
+            on_threads(1, &sync).await?,
+            on_threads(2, &sync).await?,
+            on_threads(1, &waiting).await?,
+            on_threads(1, &mailbox).await?,
         ])
     })
     .await?;
 
     let (mut call, before) = (stages::call("read"), allocations());
     for _ in 0..1_000_000 {
-        sync.context().hooks().run(ExecuteBefore, &mut call).await?;
+        sync.hooks().run(ExecuteBefore, &mut call).await?;
     }
     let allocated = (allocations() - before) as f64;
 

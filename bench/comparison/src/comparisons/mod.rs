@@ -1,10 +1,15 @@
 //! The comparisons. Each module has `pub async fn compare(rig: &Rig) -> Result<Vec<Row>>`.
 
 mod hooks;
+mod http;
+mod reload;
+mod scale;
 mod sessions;
 mod stages;
+mod startup;
 mod steps;
 mod storage;
+mod worker;
 
 use anyhow::{Result, bail};
 
@@ -30,5 +35,10 @@ comparisons! {
     hooks,
     steps,
     sessions,
+    worker,
+    http,
+    startup,
+    reload,
+    scale,
     storage,
 }

@@ -1,11 +1,11 @@
 //! Ten distinct small stages in Rust. `bench/scripts/stages.ts` has the same ten for scripts.
 
 use anyhow::{Result, ensure};
-use hookyard_actors::plugin::Spec;
-use hookyard_actors::prelude::*;
-use hookyard_actors::storage::Store;
-use hookyard_actors::{Location, Yard};
+use hookyard::plugin::Spec;
+use hookyard::prelude::*;
 use serde_json::json;
+
+use crate::rig::{Project, source};
 
 /// How the stages are run.
 #[derive(Clone, Copy)]
@@ -59,11 +59,10 @@ pub fn call(tool: &str) -> ToolCall {
     ToolCall::new(tool, json!({ "path": "src/main.rs" }))
 }
 
-/// Starts a core with only these plugins.
-pub async fn start(plugins: Vec<Spec>) -> Result<Yard> {
-    let yard = Yard::open(Location::of(&std::env::temp_dir())?, Store::temporary()).await?;
-    yard.apply(plugins).await?;
-    Ok(yard)
+/// Starts a runtime with these plugins, and checks them.
+pub async fn start(plugins: Vec<Spec>) -> Result<Runtime> {
+    let runtime = plugins.into_iter().fold(Runtime::builder().throw_away(), hookyard::Builder::spec).start().await?;
+    check(&runtime).await.map(|()| runtime)
 }
 
 /// Fails unless the stages are in force, from an early one to the last.
@@ -73,4 +72,11 @@ pub async fn check(ctx: &Context) -> Result<()> {
     let refused = ctx.hooks().run(ExecuteBefore, &mut call("run_unsafe")).await;
     ensure!(edited.tool == "shell" && refused.is_err(), "the stages are not in force");
     Ok(())
+}
+
+/// Saves `bench/scripts/guard.ts` in a project, as the plugin with this number.
+pub fn write_script(project: &Project, number: usize, version: usize) -> Result<()> {
+    let script = std::fs::read_to_string(source("scripts/guard.ts"))?;
+    let script = script.replace("NUMBER", &number.to_string()).replace("VERSION", &version.to_string());
+    Ok(std::fs::write(project.directory().join(format!(".opencode/plugins/guard-{number}.ts")), script)?)
 }

@@ -9,7 +9,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use hookyard_script::install::{Progress, Step, Toolchain};
+use hookyard::Runtime;
+use hookyard::config::Environment;
+use hookyard::install::{Progress, Step, Toolchain};
 use serde::de::DeserializeOwned;
 
 pub use dispatcher::Dispatcher;
@@ -49,6 +51,18 @@ impl Rig {
         }
         let http = reqwest::Client::builder().no_proxy().build()?;
         Ok(Self { toolchain, cache, hookyard: program.with_file_name("hookyard"), peer, http })
+    }
+
+    /// Runs a project's plugins through the library, in this process.
+    pub async fn embed(&self, project: &Project) -> Result<Runtime> {
+        let home = Environment::from_iter([("HOME", project.beside("home").display().to_string())]);
+        Ok(Runtime::builder()
+            .project(project.directory())
+            .environment(home)
+            .cache(&self.cache)
+            .throw_away()
+            .start()
+            .await?)
     }
 
     /// Runs a folder of `bench/workloads` on one host, and gives what its plugin reports.

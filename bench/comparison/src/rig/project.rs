@@ -32,14 +32,12 @@ impl Project {
         Ok(Self { root, variables })
     }
 
-    /// A copy of a folder of `bench/workloads` with the kit in it, after its `prepare.sh` has run.
+    /// A copy of a folder of `bench/workloads` with the conformance cases' kit in it, after its `prepare.sh` has run.
     pub fn of_workload(name: &str, sizes: &[(&str, usize)]) -> Result<Self> {
         let mut project = Self::empty()?;
         project.variables.extend(sizes.iter().map(|(name, size)| (format!("CASE_{name}"), size.to_string().into())));
-        let workloads = source("workloads");
-        project.run(
-            Command::new("cp").arg("-RL").args([workloads.join(name).join("."), workloads.join("kit")]).arg("."),
-        )?;
+        let folders = [source("workloads").join(name).join("."), source("../tests/conformance/kit")];
+        project.run(Command::new("cp").arg("-RL").args(folders).arg("."))?;
         if project.directory().join("prepare.sh").exists() {
             project.run(Command::new("bash").arg("prepare.sh"))?;
         }

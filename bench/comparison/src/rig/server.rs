@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use hookyard_actors::process::ProcessGroup;
+use hookyard::process::ProcessGroup;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::process::{Child, Command};
@@ -27,7 +27,9 @@ pub enum Host {
 pub struct Server<'a> {
     rig: &'a Rig,
     project: &'a Project,
+    host: Host,
     url: String,
+    began: Instant,
     child: Child,
     _group: ProcessGroup,
 }
@@ -49,8 +51,9 @@ impl<'a> Server<'a> {
         command
             .envs(["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"].map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let (_group, child) = ProcessGroup::spawn(&mut command)?;
-        Ok(Self { rig, project, url, child, _group })
+        let (group, began) = (ProcessGroup::new()?, Instant::now());
+        let child = group.enrol(&mut command).spawn()?;
+        Ok(Self { rig, project, host, url, began, child, _group: group })
     }
 
     /// The answer to a `GET`, if the host gives one yet.
@@ -73,6 +76,40 @@ impl<'a> Server<'a> {
         };
         let log = fs::read_to_string(self.project.beside("host.log"))?;
         bail!("{problem}; its output ends:\n{}", &log[log.floor_char_boundary(log.len().saturating_sub(2000))..])
+    }
+
+    /// Waits until its own plugins and so many scripts are in force, and gives the time since its start.
+    pub async fn ready(&mut self, scripts: usize) -> Result<Duration> {
+        let is_ready = async |server: &Self| {
+            // OpenCode lists no plugin until all have loaded, and loads them on the first request that needs them.
+            let list = server.get("/api/plugin").await?;
+            let plugins =
+                list["data"].as_array().filter(|plugins| !plugins.is_empty() || server.host == Host::Hookyard)?;
+            let active = plugins.iter().filter(|plugin| plugin["state"]["status"] == "active");
+            (active.filter(|plugin| plugin["source"]["type"] == "local").count() == scripts).then_some(())?;
+            if server.host == Host::Hookyard {
+                server.get("/api/status").await?["unready"].as_null()?;
+            }
+            Some(server.began.elapsed())
+        };
+        // Asking takes time from the host, so the slower one is asked less often.
+        let pause = Duration::from_micros(if self.host == Host::Hookyard && scripts == 0 { 250 } else { 5000 });
+        self.until(pause, is_ready).await
+    }
+
+    /// The proportional set size of the host and all its descendants, in bytes.
+    pub fn memory(&self) -> Result<u64> {
+        let (mut processes, mut kilobytes) = (Vec::from_iter(self.child.id().map(|pid| pid.to_string())), 0);
+        while let Some(pid) = processes.pop() {
+            let sums = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+            let pss = sums.lines().find_map(|line| line.strip_prefix("Pss:")?.trim().strip_suffix(" kB"));
+            kilobytes += pss.map_or(Ok(0), str::parse::<u64>)?;
+            for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten() {
+                let children = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
+                processes.extend(children.split_whitespace().map(str::to_owned));
+            }
+        }
+        Ok(kilobytes * 1024)
     }
 
     /// Waits for what a workload's plugin passes to `report`.

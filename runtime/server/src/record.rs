@@ -1,0 +1,86 @@
+//! Writing live events to a file that `hookyard bench --event` can replay.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::sync::Once;
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::thread::JoinHandle;
+
+use hookyard::wire::Payload;
+use hookyard::{Context, Error, ErrorKind};
+use serde_json::{Value, json};
+
+use crate::record_mask::mask;
+
+/// How many events may wait to be written. Further ones are left out, since a recording must not slow the traffic.
+const QUEUE: usize = 256;
+
+/// Recording stops when the file is this long, so that one left on cannot fill the disk.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// An event and its hook, or the end of the recording.
+type Entry = Option<(&'static str, Payload)>;
+
+/// A recording under way. Dropping it writes what is queued, and ends it.
+pub struct Recording {
+    queue: SyncSender<Entry>,
+    writer: Option<JoinHandle<()>>,
+}
+
+impl Recording {
+    /// Appends each event that enters a chain to `path`, as a line of `{ "hook", "event" }` with credentials masked.
+    ///
+    /// The file is made readable only by the user.
+    pub fn start(ctx: &Context, path: &Path) -> Result<Self, Error> {
+        let cannot = |error| ErrorKind::Invalid.because(format!("cannot record to {}: {error}", path.display()));
+        let file = open(path).map_err(cannot)?;
+        let (queue, entries) = sync_channel(QUEUE);
+        let (sender, warning) = (queue.clone(), Once::new());
+        ctx.hooks().tap(move |hook, event| {
+            if let Err(TrySendError::Full(_)) = sender.try_send(Some((hook, event))) {
+                warning.call_once(|| tracing::warn!("events come faster than they can be recorded; some are left out"));
+            }
+        })?;
+        let write = move || {
+            if let Err(error) = write_all(file, entries) {
+                tracing::warn!("recording has stopped: {error}");
+            }
+        };
+        let writer = std::thread::Builder::new().name("hookyard-record".into()).spawn(write).map_err(cannot)?;
+        Ok(Self { queue, writer: Some(writer) })
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.queue.send(None).ok();
+        self.writer.take().map(JoinHandle::join);
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    // The mode above counts only for a new file. A device, such as /dev/null, is not ours to change.
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
+fn write_all(mut file: File, entries: Receiver<Entry>) -> io::Result<()> {
+    let mut length = file.metadata()?.len();
+    while let Ok(Some((hook, event))) = entries.recv() {
+        // An event too deep to be read here could not be replayed either.
+        let Ok(mut event) = event.decode::<Value>() else { continue };
+        mask(&mut event);
+        let line = format!("{}\n", json!({ "hook": hook, "event": event }));
+        length += line.len() as u64;
+        if length > MAX_BYTES {
+            return Err(io::Error::other(format!("the file has reached {} GiB", MAX_BYTES >> 30)));
+        }
+        file.write_all(line.as_bytes())?;
+    }
+    Ok(())
+}
