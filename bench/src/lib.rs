@@ -5,6 +5,22 @@
 //!
 //! A [`Plan`] sends the events of some [`Case`]s to a [`Target`] and gives a [`Report`], which can be printed, written
 //! as JSON or as a page, and held against a [`Gate`].
+//!
+//! ```
+//! # use std::time::Duration;
+//! # use hookyard::prelude::*;
+//! use hookyard_bench::{Case, Pace, Plan, Target};
+//!
+//! # #[tokio::main] async fn main() -> Result<()> {
+//! # let guard = async |ctx: Context| Ok(ctx.tool().hook(ExecuteBefore, |_| Ok(())).await.map(drop)?);
+//! # let runtime = Runtime::builder().plugin("guard", guard).throw_away().start().await?;
+//! let target = Target::InProcess(runtime.clone());
+//! let cases = Case::for_plugins(&target.plugins().await?);
+//! let report = Plan::new(Pace::Rate(1000.0), Duration::from_secs(1)).run(&target, &cases, &drop).await?;
+//! println!("{report}");
+//! # assert_eq!(report.total.passed, 999);
+//! # Ok(()) }
+//! ```
 
 mod events;
 mod gate;

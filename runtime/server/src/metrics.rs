@@ -72,7 +72,7 @@ fn calls(out: &mut DescriptorEncoder, name: &str, what: &str, readings: &[(Label
     let (name, help) = (format!("{name}_duration_seconds"), format!("How long a sample of the calls of {what} took."));
     let mut histograms = out.encode_descriptor(&name, &help, None, MetricType::Histogram)?;
     for (labels, reading) in readings.iter().filter(|(_, reading)| reading.calls > 0) {
-        let limits = DOUBLINGS.map(|doubling| (1u64 << doubling) as f64 / 1e9).chain([f64::MAX]);
+        let limits = DOUBLINGS.map(|doubling| (1u64 << doubling) as f64 / 1e9).chain([f64::INFINITY]);
         let mut buckets: Vec<_> = limits.map(|limit| (limit, 0)).collect();
         for (limit, count) in &reading.timings {
             let bucket = buckets.partition_point(|(end, _)| *end < limit.as_nanos() as f64 / 1e9);
