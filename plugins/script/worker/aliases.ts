@@ -10,7 +10,8 @@ export function addAliases(context: Members, plugin: Plugin): void {
   const session = section(context, "session")
   const command = session.command as (input: Members, options?: unknown) => unknown
   session.rename = session.update
-  session.command = ({ command: name, arguments: text = "", ...input }: Members, options?: unknown) => command({ name, text, ...input }, options)
+  session.command = ({ command: name, arguments: text = "", ...input }: Members, options?: unknown) =>
+    command({ name, text, ...input }, options)
 
   // It is not enumerable, so that the list still equals OpenCode's.
   section(context, "plugin").list = () =>
