@@ -6,6 +6,7 @@
 //! | `body/SESSION/message/POSITION` | a message |
 //! | `body/SESSION/inbox/POSITION` | an item that waits |
 //! | `body/SESSION/admitted/ID` | an item whose sender chose its id |
+//! | `body/SESSION/child/ID` | the id of a child |
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -77,6 +78,10 @@ impl Keys<'_> {
         format!("body/{}/inbox/{position:016x}", self.0)
     }
 
+    pub fn child(self, id: &str) -> String {
+        format!("body/{}/child/{id}", self.0)
+    }
+
     pub fn admitted(self, id: &str) -> String {
         format!("body/{}/admitted/{id}", self.0)
     }
@@ -92,21 +97,31 @@ impl Ledger<'_> {
     }
 
     pub async fn heads(self) -> Result<Vec<Head>, Error> {
-        let found = self.0.scan(Space::Sessions, b"head/", None, usize::MAX).await?;
-        found.iter().map(|(key, json)| decode(key, json)).collect()
+        self.scan("head/", None, usize::MAX).await
     }
 
     /// The messages at these positions.
     pub async fn messages(self, id: &str, positions: std::ops::Range<u64>) -> Result<Vec<SessionMessage>, Error> {
         let after = positions.start.checked_sub(1).map(|before| Keys(id).message(before));
-        let (prefix, count) = (format!("body/{id}/message/"), positions.end.saturating_sub(positions.start) as usize);
-        let found = self.0.scan(Space::Sessions, prefix.as_bytes(), after.as_deref().map(str::as_bytes), count).await?;
-        found.iter().map(|(key, json)| decode(key, json)).collect()
+        self.scan(&format!("body/{id}/message/"), after, positions.end.saturating_sub(positions.start) as usize).await
     }
 
     /// The items that wait, with their positions.
     pub async fn inbox(self, id: &str) -> Result<Vec<(u64, InboxItem)>, Error> {
-        let found = self.0.scan(Space::Sessions, format!("body/{id}/inbox/").as_bytes(), None, usize::MAX).await?;
+        self.scan(&format!("body/{id}/inbox/"), None, usize::MAX).await
+    }
+
+    pub async fn children(self, id: &str) -> Result<Vec<String>, Error> {
+        self.scan(&Keys(id).child(""), None, usize::MAX).await
+    }
+
+    async fn scan<T: DeserializeOwned>(
+        self,
+        prefix: &str,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<Vec<T>, Error> {
+        let found = self.0.scan(Space::Sessions, prefix.as_bytes(), after.as_deref().map(str::as_bytes), limit).await?;
         found.iter().map(|(key, json)| decode(key, json)).collect()
     }
 

@@ -34,6 +34,7 @@ mod turn;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 pub use attachment::{Attachment, AttachmentSource, MAX_ATTACHED};
@@ -133,14 +134,10 @@ impl Sessions<'_> {
 
     /// Interrupts and deletes a session and its descendants.
     pub async fn remove(self, id: &str) -> Result<(), Error> {
-        let mut family = vec![self.get(id).await?.id.clone()];
-        let mut children = std::collections::HashMap::<_, Vec<_>>::new();
-        for Head { info, .. } in Ledger(self.ctx.store()).heads().await? {
-            children.entry(info.parent_id.clone()).or_default().push(info.id.clone());
-        }
-        let mut at = 0;
-        while let Some(parent) = family.get(at).cloned() {
-            family.extend(children.remove(&Some(parent)).unwrap_or_default());
+        let (mut family, mut at) = (IndexSet::from([self.get(id).await?.id.clone()]), 0);
+        while let Some(parent) = family.get_index(at) {
+            let children = Ledger(self.ctx.store()).children(parent).await?;
+            family.extend(children);
             at += 1;
         }
         // Children go first, so that a failure leaves none without its parent.

@@ -22,13 +22,16 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn create(info: SessionInfo) -> Self {
+    pub fn create(info: SessionInfo) -> Result<Self, Error> {
         let mut created = json!(info);
         (created["slug"], created["version"]) = (json!(info.id), json!(env!("CARGO_PKG_VERSION")));
         let head = Head { info: info.into(), length: 0, context: 0, unfinished: None, admitted: 0, instructions: None };
         let mut record = Self::new(head);
         record.note("session.created", created);
-        record
+        if let Some(parent) = &record.head.info.parent_id {
+            record.batch.set(Keys(parent).child(&record.head.info.id), &record.head.info.id)?;
+        }
+        Ok(record)
     }
 
     /// Reads a session. If it is marked busy, its process was killed, and what it was doing is marked interrupted.
