@@ -1,10 +1,10 @@
 //! `hookyard run`.
 
 mod host;
+mod keyboard;
 mod screen;
 
 use std::collections::{HashSet, VecDeque};
-use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -12,11 +12,11 @@ use futures::StreamExt;
 use hookyard::hook::events::{Failure, ModelRef};
 use hookyard::permission::{Reply, Request};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 
 use crate::exit::{Exit, Outcome};
 use crate::serve::stop_signal;
 use host::{Event, Host};
+use keyboard::Keyboard;
 use screen::Screen;
 
 const ASKED: &str = "permission.asked";
@@ -85,9 +85,8 @@ impl Run {
     /// Puts the session's id in `session` as soon as there is one, for whoever cancels this.
     async fn converse(self, host: &Host, session: &mut Option<String>) -> Outcome {
         host.start().await?;
-        let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-        let mut events = host.events(FOLLOWED.iter().copied().chain(can_ask.then_some(ASKED)).collect()).await?;
-        let mut lines = if can_ask { typed_lines() } else { mpsc::unbounded_channel().1 };
+        let mut events =
+            host.events(FOLLOWED.iter().copied().chain(keyboard::is_there().then_some(ASKED)).collect()).await?;
 
         let title: String = self.prompt.chars().take(100).collect();
         let created = host.call("session.create", json!({ "title": title, "model": self.model, "agent": self.agent }));
@@ -95,7 +94,8 @@ impl Run {
         host.call("session.prompt", json!({ "sessionID": id, "text": self.prompt })).await?;
 
         let family = HashSet::from([id.clone()]);
-        let mut follower = Follower { host, id, family, questions: VecDeque::new(), screen: Screen::default() };
+        let (questions, keyboard, screen) = Default::default();
+        let mut follower = Follower { host, id, family, questions, keyboard, screen };
         loop {
             tokio::select! {
                 event = events.next() => {
@@ -103,21 +103,10 @@ impl Run {
                         return Ok(exit);
                     }
                 }
-                Some(line) = lines.recv() => follower.answer(line.as_deref()).await,
+                line = follower.keyboard.line() => follower.answer(line.as_deref()).await,
             }
         }
     }
-}
-
-/// What is typed, with `None` for Ctrl-D. It is read at all times, so that a line typed ahead answers no question.
-fn typed_lines() -> mpsc::UnboundedReceiver<Option<String>> {
-    let (typed, lines) = mpsc::unbounded_channel();
-    std::thread::spawn(move || {
-        while std::io::stdin().is_terminal() && typed.send(std::io::stdin().lines().next().and_then(Result::ok)).is_ok()
-        {
-        }
-    });
-    lines
 }
 
 struct Follower<'a> {
@@ -127,6 +116,7 @@ struct Follower<'a> {
     family: HashSet<String>,
     /// The first is on the screen.
     questions: VecDeque<Request>,
+    keyboard: Keyboard,
     screen: Screen,
 }
 
@@ -163,8 +153,10 @@ impl Follower<'_> {
     async fn catch_up(&mut self) -> Result<Option<Exit>> {
         let of = json!({ "sessionID": self.id });
         if !self.host.call("session.get", of.clone()).await?["data"]["time"]["busy"].is_null() {
-            self.questions = serde_json::from_value(self.host.call("permission.list", of).await?["data"].take())?;
-            self.ask();
+            if keyboard::is_there() {
+                self.questions = serde_json::from_value(self.host.call("permission.list", of).await?["data"].take())?;
+                self.ask();
+            }
             return Ok(None);
         }
         let query = json!({ "sessionID": self.id, "type": "idle", "limit": 1 });
@@ -187,7 +179,10 @@ impl Follower<'_> {
     }
 
     fn ask(&mut self) {
-        self.questions.front().inspect(|question| self.screen.ask(question));
+        if let Some(question) = self.questions.front() {
+            self.keyboard.listen();
+            self.screen.ask(question);
+        }
     }
 
     fn withdraw(&mut self, is_answered: impl Fn(&Request) -> bool) {
