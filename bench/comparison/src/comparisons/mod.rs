@@ -1,5 +1,6 @@
 //! The comparisons. Each module has `pub async fn compare(rig: &Rig) -> Result<Vec<Row>>`.
 
+mod catalog;
 mod hooks;
 mod http;
 mod reload;
@@ -41,4 +42,5 @@ comparisons! {
     reload,
     scale,
     storage,
+    catalog,
 }
