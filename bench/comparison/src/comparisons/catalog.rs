@@ -100,7 +100,8 @@ async fn tools_in_rust(count: usize) -> Result<f64> {
     let setup = move |ctx: Context| async move {
         let tool = |n| {
             let schema = json!({ "type": "object", "properties": { format!("field{n}"): { "type": "string" } } });
-            let tool = Tool::new(&format!("t{n}"), "added", async |_: hookyard_actors::Object, _| Ok(String::from("done")));
+            let tool =
+                Tool::new(&format!("t{n}"), "added", async |_: hookyard_actors::Object, _| Ok(String::from("done")));
             Tool { input: schema.into(), ..tool }
         };
         let tools: Vec<Tool> = (0..count).map(tool).collect();

@@ -15,15 +15,18 @@ struct Report {
 }
 
 pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
-    let on = async |host| rig.workload::<Report>(host, "storage", &[("KEYS", 1000)]).await;
-    let [set, get, their_set, their_get] = medians(3, async || {
-        let (ours, theirs) = (on(Host::Hookyard).await?, on(Host::OpenCode).await?);
-        Ok([ours.us_per_set, ours.us_per_get, theirs.us_per_set, theirs.us_per_get].map(|micros| micros / 1e6))
+    let on = async |host, workload| rig.workload::<Report>(host, workload, &[]).await;
+    let [get, set, synced_set, their_get, their_set] = medians(3, async || {
+        let (synced, ours) = (on(Host::Hookyard, "storage").await?, on(Host::Hookyard, "storage-process").await?);
+        let theirs = on(Host::OpenCode, "storage").await?;
+        let micros = [synced.us_per_get, ours.us_per_set, synced.us_per_set, theirs.us_per_get, theirs.us_per_set];
+        Ok(micros.map(|micros| micros / 1e6))
     })
     .await?;
-    let row = |what, ours, theirs| Row::new(what, Unit::Seconds, ours, ("OpenCode", theirs), Target::None);
+    let row = |what, ours, theirs, target| Row::new(what, Unit::Seconds, ours, ("OpenCode", theirs), target);
     Ok(vec![
-        row("storage.set from a script, synced to disk only by hookyard", set, their_set),
-        row("storage.get from a script", get, their_get),
+        row("storage.get from a script", get, their_get, Target::Better(2.0)),
+        row("storage.set from a script, at OpenCode's durability", set, their_set, Target::Better(2.0)),
+        row("storage.set from a script, synced to disk only by hookyard", synced_set, their_set, Target::None),
     ])
 }
