@@ -192,7 +192,7 @@ export class Table<T> {
     if (row) this.rows.set(key, row)
     else this.rows.delete(key)
     if (++this.singleReads >= BULK_AFTER && Number.isInteger(Math.log2(this.singleReads))) this.fetchAll()
-    return row
+    return this.rows.get(key)
   }
 
   private fetchAll(): void {

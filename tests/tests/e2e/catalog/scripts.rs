@@ -75,6 +75,20 @@ async fn cancelling_an_effect_sign_in_interrupts_its_callback_and_closes_its_sco
 }
 
 #[tokio::test]
+async fn no_update_is_lost_when_single_reads_turn_into_a_read_of_the_whole_table() {
+    let project = Project::new().await;
+    project.plugin(
+        "many",
+        r#"await ctx.provider.transform((editor) => {
+          for (let n = 0; n < 8; n++) editor.models.update("acme", `m${n}`, (model) => (model.name = "edited"))
+        })"#,
+    );
+    let runtime = project.runtime().start().await.unwrap();
+
+    assert_eq!(runtime.model().list().await.unwrap().iter().filter(|model| model.name == "edited").count(), 8);
+}
+
+#[tokio::test]
 async fn a_bad_definition_is_reported_with_its_field_and_the_earlier_one_stays() {
     let project = Project::new().await;
     project.plugin(
