@@ -6,7 +6,7 @@ import { withStack } from "./errors.ts"
 import { exchange, format, type Frame } from "./frame.ts"
 import { unwrap } from "./link.ts"
 import type { Callback, Plugin } from "./plugin.ts"
-import { collecting, decode, finish, parser, type Encoded } from "./values.ts"
+import { Encoded, collecting, decode, finish, parser } from "./values.ts"
 
 /** Turns a row into what a plugin sees, and back. */
 export interface Codec<T> {
@@ -65,12 +65,8 @@ export class Drafts {
   write(verb: string, path: string, key = "", value: unknown = null, birth = 0): void {
     this.assertOpen()
     if (verb !== "put" && verb !== "restrict") for (const [row, table] of this.updated) table.writeBack(row)
-    this.batch.push(
-      collecting(
-        this.attachments,
-        () => `["${verb}",${path},${JSON.stringify(String(key))},${birth},${JSON.stringify(value) ?? null}]`,
-      ),
-    )
+    const json = value instanceof Encoded ? value.body : collecting(this.attachments, () => JSON.stringify(value))
+    this.batch.push(`["${verb}",${path},${JSON.stringify(String(key))},${birth},${json ?? null}]`)
   }
 
   exchange(): Frame {
@@ -171,7 +167,9 @@ export class Table<T> {
     // A change in place to what `get` gave is as much a restriction as an update.
     if (row.epoch >= 0) this.restrict()
     row.text = text
-    this.drafts.write("put", this.path, row.key, value, row.birth)
+    // Without functions, the text that was compared is the text to send.
+    const isPlain = !this.codec.toWire && row.parse === JSON.parse
+    this.drafts.write("put", this.path, row.key, isPlain ? new Encoded(text) : value, row.birth)
   }
 
   writeBackAll(): void {

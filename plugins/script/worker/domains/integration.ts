@@ -37,7 +37,8 @@ export const integration: Domain = {
       method: {
         list: (integrationID: string) => drafts.ask("method.list", { integrationID }),
         update(registration: { authorize?: unknown }) {
-          const run = (begin: Callback, answer: unknown, task: Task): unknown => authorize(plugin, () => begin.call(registration, answer), task)
+          const run = (begin: Callback, answer: unknown, task: Task): unknown =>
+            authorize(plugin, () => begin.call(registration, answer), task)
           const exported = plugin.exportFields(registration, "refresh", "revoke", "label") as object
           drafts.call("method.update", { ...exported, authorize: plugin.export(registration.authorize, run) })
         },

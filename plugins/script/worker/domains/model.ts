@@ -17,12 +17,16 @@ function fetchSources(drafts: Drafts): Map<string, object> {
 export const model: Domain = {
   editor(drafts) {
     const tables = new Map<string, Table<unknown>>()
-    const of = (providerID: string): Table<unknown> => tables.getOrInsertComputed(providerID, () => drafts.table(["models", String(providerID)]))
+    const of = (providerID: string): Table<unknown> =>
+      tables.getOrInsertComputed(providerID, () => drafts.table(["models", String(providerID)]))
     const chosen = drafts.choice("default")
     let fetched: Map<string, object> | undefined
     const sources = (): Map<string, object> => (fetched ??= fetchSources(drafts))
     return {
-      list: (providerID?: string) => (providerID === undefined ? drafts.ask<string[]>("available").flatMap((id) => of(id).list()) : of(providerID).list()),
+      list: (providerID?: string) =>
+        providerID === undefined
+          ? drafts.ask<string[]>("available").flatMap((id) => of(id).list())
+          : of(providerID).list(),
       get: (providerID: string, modelID: string) => of(providerID).get(modelID),
       update: (providerID: string, modelID: string, edit: Callback) => of(providerID).update(modelID, edit),
       remove: (providerID: string, modelID: string) => of(providerID).remove(modelID),

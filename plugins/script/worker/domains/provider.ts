@@ -6,7 +6,8 @@ export interface Identified {
   id: string
 }
 
-export const byID = <T extends Identified>(entries: readonly T[]): Map<string, T> => new Map(entries.map((entry) => [entry.id, entry]))
+export const byID = <T extends Identified>(entries: readonly T[]): Map<string, T> =>
+  new Map(entries.map((entry) => [entry.id, entry]))
 
 /** A table as a read-only `Map`, which fetches the whole table only to go through it. */
 const asMap = (table: Table<Identified>): object => ({
