@@ -11,6 +11,19 @@ pub trait FileWatch: Sized + Send + 'static {
     fn next(&mut self) -> impl Future<Output = ()> + Send;
 }
 
+/// Notices nothing, for a host that does not follow files.
+pub struct Unwatched;
+
+impl FileWatch for Unwatched {
+    fn start(_: Vec<PathBuf>) -> std::io::Result<Self> {
+        Ok(Self)
+    }
+
+    async fn next(&mut self) {
+        std::future::pending().await
+    }
+}
+
 /// Starts a watch. The system has only so many, and to go without one is no reason for a plugin to fail.
 pub(crate) fn start<W: FileWatch>(what: &str, paths: Vec<PathBuf>) -> Option<W> {
     W::start(paths).inspect_err(|cause| tracing::warn!("changes to {what} will not be noticed: {cause}")).ok()

@@ -6,12 +6,46 @@ interface Listed {
   data: { state: { status: string } }[]
 }
 
+/** A skill's `location` is its `path`. */
+export function withSkillPath(skill: unknown): unknown {
+  if (typeof skill !== "object" || skill === null || !("location" in skill)) return skill
+  const { location, ...rest } = skill
+  return { ...rest, path: location }
+}
+
+const taught = new WeakSet<object>()
+
+/** `Skill.Info.make` would throw on a `location` before any editor saw it. */
+function teachSkillSchema(plugin: Plugin): void {
+  type Schema = { make(skill: unknown, options?: unknown): unknown; annotate(annotations: object): Schema }
+  let Info: Schema
+  try {
+    Info = plugin.require<{ Skill: { Info: Schema } }>("@opencode/plugin").Skill.Info
+  } catch {
+    // A plugin whose own copy of the package has no such schema cannot be using it.
+    return
+  }
+  if (taught.has(Info)) return
+  taught.add(Info)
+  // Reading `make` fixes it for good, so the original comes from a copy of the schema.
+  const make = Info.annotate({}).make
+  Reflect.defineProperty(Info, "make", {
+    value: (skill: unknown, options?: unknown) => make(withSkillPath(skill), options),
+  })
+}
+
 export function addAliases(context: Members, plugin: Plugin): void {
   const session = section(context, "session")
   const command = session.command as (input: Members, options?: unknown) => unknown
   session.rename = session.update
   session.command = ({ command: name, arguments: text = "", ...input }: Members, options?: unknown) =>
     command({ name, text, ...input }, options)
+
+  section(context, "vcs").branches = section(context, "vcs", "branch").list
+
+  // Loading the schema takes time, so only a plugin that edits skills pays for it.
+  const transformSkills = section(context, "skill").transform as (callback: unknown) => unknown
+  section(context, "skill").transform = (callback: unknown) => (teachSkillSchema(plugin), transformSkills(callback))
 
   // It is not enumerable, so that the list still equals OpenCode's.
   section(context, "plugin").list = () =>

@@ -37,6 +37,7 @@ mod builtin;
 mod configured;
 mod loader;
 mod reload;
+mod resources;
 mod runtime;
 
 pub use builder::{Builder, StartError, data_folder};

@@ -11,7 +11,7 @@ use hookyard_script::install::{Package, Toolchain, cache_dir};
 use hookyard_script::{ImportError, Script, ScriptPlugin, Scripts};
 
 use crate::config::{Config, ConfigError, Environment, Origin, PluginEntry, entry_point};
-use crate::{Builder, StartError, builtin, configured};
+use crate::{Builder, StartError, builtin, configured, resources};
 
 pub(crate) struct Loader {
     builder: Builder,
@@ -96,6 +96,7 @@ impl Loader {
         let config = self.config.as_ref();
         let mut plan = Plan { specs: builtin::before(config)?, problems: Vec::new(), fatal: None };
         plan.specs.extend(config.and_then(|config| configured::catalog(config, &self.builder)));
+        plan.specs.extend(resources::before(config, &self.builder)?);
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let (Some(config), Some(scripts)) = (config, &self.scripts) {
             let wanted = config.plugins.iter().zip(config.needs_import()).filter(|(_, wanted)| *wanted);
@@ -106,6 +107,7 @@ impl Loader {
             self.add_scripts(config, &mut plan);
         }
         plan.specs.extend(self.builder.after.iter().map(|spec| self.with_settings(spec.clone(), None)));
+        plan.specs.extend(resources::after(config, &self.builder)?);
         plan.specs.extend(builtin::after(config)?);
         if let Some(config) = config {
             plan.specs.extend(configured::plugins(config)?);

@@ -6,6 +6,7 @@ mod project;
 mod bench;
 mod catalog;
 mod conformance;
+mod domains;
 mod drivers;
 mod observability;
 mod sessions;

@@ -10,7 +10,7 @@ use hookyard_actors::domains::tool::Tool;
 use rmcp::model::{ClientConfig, ClientRequest, Implementation};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningServiceCancellationToken};
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -156,7 +156,13 @@ async fn explain(server: &Server, process: Option<Process>, cause: anyhow::Error
 /// An error with its causes, but without the parts of the server's URL that may hold a token.
 pub(super) fn describe(config: &ServerConfig, error: &anyhow::Error) -> String {
     // The transport's own layer says only which Rust types it is made of, and then repeats its cause.
-    let causes = error.chain().map(ToString::to_string).filter(|cause| !cause.contains("rmcp::"));
+    // Its HTTP error does not name its source, which is where "connection refused" is.
+    let http = error.chain().find_map(|cause| match cause.downcast_ref() {
+        Some(StreamableHttpError::<reqwest::Error>::Client(http)) => std::error::Error::source(http),
+        _ => None,
+    });
+    let causes = error.chain().chain(http.into_iter().flat_map(anyhow::Chain::new));
+    let causes = causes.map(ToString::to_string).filter(|cause| !cause.contains("rmcp::"));
     let text = causes.collect::<Vec<_>>().join(": ");
     let Some(url) = config.url.as_deref().and_then(|url| reqwest::Url::parse(url).ok()) else { return text };
     let private = [Some(url.path()).filter(|path| *path != "/"), url.query(), url.password()];

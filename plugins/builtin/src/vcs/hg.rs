@@ -76,10 +76,15 @@ impl VersionControl for Mercurial {
 }
 
 async fn fork_point(scope: &Scope, query: &DiffQuery) -> Result<String> {
+    // Before the first commit not even the default branch exists.
+    if Program::hg(&scope.worktree, &["log", "--rev=.", "--template={rev}"]).text().await? == "-1" {
+        return Ok("null".into());
+    }
     let base = query.base.as_deref().unwrap_or(DEFAULT);
     // Quoted, it is one name to Mercurial's query language, whatever is in it.
     let revision = format!("--rev=ancestor(., '{}')", base.replace('\\', "\\\\").replace('\'', "\\'"));
     let found = Program::hg(&scope.worktree, &["log", "--template={node}", &revision]).run().await?;
     let id = found.map_err(|complaint| ErrorKind::Invalid.because(format!("base: {complaint}")))?;
-    Ok(if id.is_empty() { "null".into() } else { id })
+    anyhow::ensure!(!id.is_empty(), "the current branch shares no history with \"{base}\"");
+    Ok(id)
 }

@@ -9,6 +9,10 @@ import { integration } from "./integration.ts"
 import { model } from "./model.ts"
 import { provider } from "./provider.ts"
 import { session } from "./session.ts"
+import { mcp, reference } from "./named.ts"
+import { rpc } from "./rpc.ts"
+import { vcs, websearch, worktree } from "./services.ts"
+import { skill } from "./skill.ts"
 import { storage } from "./storage.ts"
 import { tool } from "./tool.ts"
 
@@ -27,6 +31,13 @@ export const domains: Record<string, Domain> = {
   model,
   provider,
   session,
+  mcp,
+  reference,
+  rpc,
+  skill,
   storage,
   tool,
+  vcs,
+  websearch,
+  worktree,
 }

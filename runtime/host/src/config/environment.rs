@@ -31,7 +31,7 @@ impl Environment {
     }
 
     /// The path that `written` means in a file of `folder`. As in OpenCode, `..` is resolved without following links.
-    pub(super) fn resolve(&self, written: &str, folder: &Path) -> Result<PathBuf, String> {
+    pub(crate) fn resolve(&self, written: &str, folder: &Path) -> Result<PathBuf, String> {
         let joined = match written.strip_prefix("~/") {
             Some(rest) => self.home().ok_or_else(|| format!("cannot resolve {written}: HOME is not set"))?.join(rest),
             None => folder.join(written),

@@ -1,0 +1,84 @@
+//! The built-in plugins for version control, skills, references and MCP, with what the config says to each.
+
+mod mcp;
+mod sources;
+
+use std::path::PathBuf;
+
+use hookyard_actors::plugin::{Plugin, Source, Spec};
+use hookyard_builtin::watch::{FileWatch, Unwatched};
+use hookyard_builtin::{declared, skill, vcs};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::Builder;
+use crate::config::{Config, ConfigError, Environment};
+use crate::watch::Watcher;
+
+impl FileWatch for Watcher {
+    fn start(paths: Vec<PathBuf>) -> std::io::Result<Self> {
+        let mut watcher = Self::new()?;
+        watcher.watch(paths);
+        Ok(watcher)
+    }
+
+    async fn next(&mut self) {
+        self.changed().await;
+    }
+}
+
+/// Those that come before the user's plugins.
+pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
+    let (documents, env) = (config.map_or(&[][..], |config| &config.documents), environment(builder));
+    let data = env.get("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(env.home()?.join(".local/share")));
+    let projects = data.map(|data| data.join("hookyard/worktrees"));
+    let worktrees = json!({ "directory": sources::worktree_folder(documents, &env)?, "projects": projects });
+    let servers = mcp::servers(documents)?;
+    let specs = [
+        Some(match builder.watches {
+            true => builtin("vcs", vcs::providers::<Watcher>, json!({})),
+            false => builtin("vcs", vcs::providers::<Unwatched>, json!({})),
+        }),
+        Some(builtin("worktree", vcs::worktrees, worktrees)),
+        cache(builder).map(|cache| builtin("reference", vcs::clones, json!({ "folder": cache.join("references") }))),
+        Some(builtin("mcp", hookyard_builtin::mcp::plugin, json!({}))),
+        (!servers.is_empty()).then(|| builtin("config.mcp", declared::mcp_servers, servers)),
+    ];
+    Ok(specs.into_iter().flatten().collect())
+}
+
+/// Those that come after the user's plugins.
+pub(crate) fn after(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
+    let Some(config) = config else { return Ok(Vec::new()) };
+    let env = &config.environment;
+    let downloads = cache(builder).unwrap_or_else(|| config.directory.join(".opencode/cache")).join("skills");
+    let (skills, references) = (sources::skills(config, env, downloads)?, sources::references(&config.documents, env)?);
+    let search = sources::search(&config.documents)?;
+    let specs = [
+        Some(match builder.watches {
+            true => builtin("config.skill", skill::plugin::<Watcher>, skills),
+            false => builtin("config.skill", skill::plugin::<Unwatched>, skills),
+        }),
+        (!references.is_empty()).then(|| builtin("config.reference", declared::references, references)),
+        search.map(|provider| builtin("config.websearch", declared::websearch, json!({ "provider": provider }))),
+    ];
+    Ok(specs.into_iter().flatten().collect())
+}
+
+fn builtin(name: &str, plugin: impl Plugin, options: impl Serialize) -> Spec {
+    let options = serde_json::to_value(options).and_then(serde_json::from_value);
+    let id = format!("hookyard.{name}");
+    let spec = match options {
+        Ok(options) => Spec::new(&id, plugin).options(options),
+        Err(cause) => Spec::broken(&id, format!("its options cannot be written: {cause}")),
+    };
+    spec.source(Source::Builtin)
+}
+
+fn environment(builder: &Builder) -> Environment {
+    builder.environment.clone().unwrap_or_else(Environment::current)
+}
+
+fn cache(builder: &Builder) -> Option<PathBuf> {
+    std::path::absolute(builder.cache.clone().or_else(|| crate::install::cache_dir().ok())?).ok()
+}
