@@ -148,14 +148,14 @@ impl Runner<'_> {
     }
 
     async fn search(&self, limit: Option<Duration>) -> Result<Search, Error> {
-        // This also wakes the workers' compilers.
-        let idle = self.start("trying", search::FIRST / 4.0, PROBE, None)?;
+        let idle = self.start("trying", search::LOWEST, PROBE * 2, None)?;
         idle.finished().await;
-        let limit = limit.unwrap_or_else(|| USUAL_TARGET.max(idle.tally.lock().counts.latency.at(0.5) * 3));
+        let idle = idle.tally.lock().counts.latency.at(0.5);
+        let limit = limit.unwrap_or(USUAL_TARGET.max(idle * 3));
         let mut generator_bound = false;
         let holds = async |rate| {
             // A trial has to be long enough for a queue to grow past the limit.
-            let trial = self.start("trying", rate, PROBE.max(limit.min(PROBE * 2) * 10), Some(limit))?;
+            let trial = self.start("trying", rate, (limit.min(PROBE) * 10).clamp(PROBE, PROBE * 4), Some(limit))?;
             trial.finished().await;
             let tally = trial.tally.lock();
             if !tally.held() {
@@ -163,8 +163,9 @@ impl Runner<'_> {
             }
             Ok(tally.held())
         };
-        let highest_rate = search::highest_rate(holds).await?;
-        Ok(Search { target_p99_us: limit.as_secs_f64() * 1e6, highest_rate, generator_bound })
+        // Even a chain that takes one call at a time should hold the first rate.
+        let highest_rate = search::highest_rate((0.5 / idle.as_secs_f64()).min(1000.0), holds).await?;
+        Ok(Search { target_p99_us: limit.as_secs_f64() * 1e6, highest_rate, trial_rate: highest_rate, generator_bound })
     }
 
     async fn measure(

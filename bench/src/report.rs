@@ -121,8 +121,10 @@ pub struct Generator {
 pub struct Search {
     /// The 99th percentile that had to hold.
     pub target_p99_us: f64,
-    /// The highest rate at which it did, if it did at any.
+    /// The highest rate at which it held for a whole run, if it did at any.
     pub highest_rate: Option<f64>,
+    /// The highest rate at which it held for a short trial.
+    pub trial_rate: Option<f64>,
     /// Whether it was the generator that could not go faster.
     pub generator_bound: bool,
 }

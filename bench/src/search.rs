@@ -2,10 +2,7 @@
 
 use hookyard::Error;
 
-/// The rate that is tried first.
-pub(crate) const FIRST: f64 = 200.0;
-
-/// The rate that is tried last, when none has held.
+/// The rate at which a chain counts as idle. It is the lowest that is tried.
 pub(crate) const LOWEST: f64 = 10.0;
 
 const STRIDE: f64 = 4.0;
@@ -14,8 +11,11 @@ const STRIDE: f64 = 4.0;
 const PRECISION: f64 = 1.1;
 
 /// Strides up or down until one rate has held and another has not, and then narrows the gap between them.
-pub(crate) async fn highest_rate(mut holds: impl AsyncFnMut(f64) -> Result<bool, Error>) -> Result<Option<f64>, Error> {
-    let (mut held, mut failed, mut rate) = (None, None, FIRST);
+pub(crate) async fn highest_rate(
+    first: f64,
+    mut holds: impl AsyncFnMut(f64) -> Result<bool, Error>,
+) -> Result<Option<f64>, Error> {
+    let (mut held, mut failed, mut rate) = (None, None, first.round().max(LOWEST));
     loop {
         // One hiccup of the machine is enough to spoil a short trial, so a failure counts only the second time.
         let outcome = if holds(rate).await? || holds(rate).await? { &mut held } else { &mut failed };
@@ -37,20 +37,20 @@ mod tests {
     #[tokio::test]
     async fn it_comes_within_a_tenth_of_any_capacity() {
         for capacity in (10..400).chain([7_777, 3_000_000]).map(f64::from) {
-            let found = highest_rate(async |rate| Ok(rate <= capacity)).await.unwrap().unwrap();
+            let found = highest_rate(200.0, async |rate| Ok(rate <= capacity)).await.unwrap().unwrap();
             assert!(found <= capacity && found * PRECISION >= capacity, "{found} for {capacity}");
         }
     }
 
     #[tokio::test]
     async fn it_says_so_when_no_rate_holds() {
-        assert_eq!(highest_rate(async |_| Ok(false)).await.unwrap(), None);
+        assert_eq!(highest_rate(200.0, async |_| Ok(false)).await.unwrap(), None);
     }
 
     #[tokio::test]
     async fn one_spoilt_trial_does_not_lower_the_result() {
         let mut trials = 0..;
-        let found = highest_rate(async |rate| Ok(trials.next() != Some(1) && rate <= 5000.0)).await.unwrap();
+        let found = highest_rate(200.0, async |rate| Ok(trials.next() != Some(1) && rate <= 5000.0)).await.unwrap();
         assert!(found > Some(4500.0), "{found:?}");
     }
 }

@@ -69,7 +69,10 @@ impl Run {
                 (Some(rate), true) => {
                     format!("It holds a p99 of {target} at {rate}/s; the generator could go no faster.")
                 }
-                (None, _) => format!("No rate was found that holds a p99 of {target}."),
+                (None, _) => match search.trial_rate {
+                    Some(rate) => format!("A p99 of {target} held briefly at {rate}/s, but for no whole run."),
+                    None => format!("No rate was found that holds a p99 of {target}."),
+                },
             }
         });
         let kill = self.kill.as_ref().map(|kill| {

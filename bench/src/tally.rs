@@ -174,8 +174,11 @@ impl Tally {
 
     /// Notes a call that is about to be sent, unless the run is lost already.
     pub fn note_sending(&mut self, lag: Duration) -> bool {
+        // Of the calls in flight, only so many can have fallen due within the limit.
+        let in_flight = self.lag.0.len() - self.counts.latency.0.len();
+        let recent = self.limit.map_or(u64::MAX, |limit| (self.rate * limit.as_secs_f64()).ceil() as u64);
         self.lag.record(lag.as_nanos() as u64);
-        self.over_limit <= self.planned / 100
+        self.over_limit + in_flight.saturating_sub(recent) <= self.planned / 100
     }
 
     pub fn record(&mut self, due: Instant, ended: Instant, answer: Option<Answer>) {
