@@ -17,6 +17,7 @@ pub mod plugin;
 pub mod process;
 pub mod session;
 pub mod storage;
+pub mod terminal;
 pub mod wire;
 
 mod context;

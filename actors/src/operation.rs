@@ -23,6 +23,7 @@ static TABLE: LazyLock<IndexMap<&str, Operation>> = LazyLock::new(|| {
         crate::plugin::operations(),
         crate::session::operations(),
         crate::storage::operations(),
+        crate::terminal::operations(),
     ];
     groups.into_iter().flatten().map(|operation| (operation.name, operation)).collect()
 });

@@ -23,6 +23,12 @@ pub struct Driver {
     /// The packages whose models it serves. Without any, it is asked about every model.
     #[serde(default)]
     pub packages: Vec<String>,
+    /// The one provider whose models it serves, if not all.
+    #[serde(default)]
+    pub provider: Option<String>,
+    /// Whether it keeps `headerTimeout` and `chunkTimeout` itself, on the bytes. Otherwise they apply to its chunks.
+    #[serde(default)]
+    pub keeps_timeouts: bool,
     /// Begins a call, or gives nothing to leave it to the next driver.
     pub call: Callback<Request, Option<Pull>>,
 }
@@ -40,11 +46,18 @@ impl Driver {
                 async move { Ok(chunks.lock().await.next().await) }
             }))))
         });
-        Self { id: id.into(), packages: packages.iter().map(|&package| package.into()).collect(), call }
+        Self {
+            id: id.into(),
+            packages: packages.iter().map(|&package| package.into()).collect(),
+            provider: None,
+            keeps_timeouts: false,
+            call,
+        }
     }
 
-    pub(crate) fn fits(&self, package: &str) -> bool {
-        self.packages.is_empty() || self.packages.iter().any(|served| served == package)
+    pub(crate) fn fits(&self, package: &str, provider: &str) -> bool {
+        self.provider.as_ref().is_none_or(|served| served == provider)
+            && (self.packages.is_empty() || self.packages.iter().any(|served| served == package))
     }
 }
 
@@ -104,5 +117,5 @@ impl Domain<'_, DriverEditor> {
 }
 
 pub(super) fn operations() -> Vec<Operation> {
-    Vec::new()
+    crate::llm::operations()
 }

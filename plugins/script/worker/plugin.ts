@@ -15,6 +15,8 @@ const exposed = new WeakMap<object, HostFunction>()
 
 export class Plugin {
   flavour!: Flavour
+  /** True once its stop has begun, for what the worker itself holds on its behalf. */
+  isStopped = false
   private readonly warned = new Set<string>()
 
   constructor(
@@ -36,6 +38,7 @@ export class Plugin {
 
   async stop(task: Task): Promise<void> {
     this.enter(task)
+    this.isStopped = true
     await this.flavour.stop().catch((error: unknown) => Promise.reject(withStack(error)))
   }
 

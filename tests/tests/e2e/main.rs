@@ -10,4 +10,5 @@ mod domains;
 mod drivers;
 mod observability;
 mod sessions;
+mod terminal;
 mod tools;

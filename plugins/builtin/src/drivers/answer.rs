@@ -1,11 +1,10 @@
 //! Turning a provider's events into chunks.
 
 use futures::{Stream, TryStreamExt, stream};
-use hookyard_actors::llm::{CacheUsage, Chunk, FailureKind, Finish, ModelFailure, Usage};
+use hookyard_actors::llm::{CacheUsage, Chunk, FailureKind, Finish, ModelFailure, Usage, excerpt};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::fault::excerpt;
 use super::protocol::Protocol;
 
 /// Where events come from: a response's body, or a socket.

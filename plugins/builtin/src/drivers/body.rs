@@ -65,15 +65,16 @@ impl<K> Weighter<K, Encoded> for BySize {
     }
 }
 
-/// Encoded messages, by their number.
+/// Encoded messages and lists of tools, by their number.
 #[derive(Default)]
 pub struct History(OnceLock<Cache<(u64, Dialect), Encoded, BySize>>);
 
 /// A body that is ready to be written.
 pub struct Body {
-    /// Everything but the history.
+    /// Everything but the tools and the history.
     pub fields: Object,
     name: &'static str,
+    tools: Encoded,
     first: Option<Box<RawValue>>,
     history: Vec<(Role, Encoded)>,
 }
@@ -81,7 +82,7 @@ pub struct Body {
 impl History {
     /// The body for a request.
     pub fn body<P: Protocol>(&self, request: &Request) -> Result<Body, ModelFailure> {
-        let Request { route, messages, .. } = request;
+        let Request { route, messages, tools, .. } = request;
         let mut fields = options::<P>(request);
         if route.model.capabilities.temperature == Some(false) {
             fields.shift_remove("temperature");
@@ -94,19 +95,23 @@ impl History {
         let takes = |kind: &str| route.model.capabilities.input.iter().any(|input| input == kind);
         let reasoning_field = compatibility(route, "reasoningField").and_then(Value::as_str).map(Arc::from);
         let dialect = Dialect { images: takes("image"), pdfs: takes("pdf"), reasoning_field, is_last: false };
-        let mut key = (0, dialect);
-        let mut history = Vec::with_capacity(messages.len());
-        for (at, message) in messages.iter().enumerate() {
-            (key.0, key.1.is_last) = (message.number(), P::MARKS_LAST && at + 1 == messages.len());
-            let encoded = cache.get_or_insert_with(&key, || {
-                let Written { items, after_results } = P::write(message, &key.1);
+        let mut key = (tools.number(), dialect);
+        let cached = |key: &(u64, Dialect), write: &dyn Fn() -> Written<Value>| {
+            cache.get_or_insert_with(key, || {
+                let Written { items, after_results } = write();
                 let items = items.iter().map(encode).collect::<Result<_, ModelFailure>>()?;
                 let after_results = after_results.as_ref().map(encode).transpose()?;
                 Ok::<_, ModelFailure>(Arc::new(Written { items, after_results }))
-            });
-            history.push((message.role, encoded?));
+            })
+        };
+        let offer = || Vec::from_iter(tools.iter().map(|(name, tool)| P::tool(name, &tool.description, &tool.input)));
+        let tools = cached(&key, &|| offer().into())?;
+        let mut history = Vec::with_capacity(messages.len());
+        for (at, message) in messages.iter().enumerate() {
+            (key.0, key.1.is_last) = (message.number(), P::MARKS_LAST && at + 1 == messages.len());
+            history.push((message.role, cached(&key, &|| P::write(message, &key.1))?));
         }
-        Ok(Body { fields, name: P::HISTORY, first, history })
+        Ok(Body { fields, name: P::HISTORY, tools, first, history })
     }
 }
 
@@ -125,6 +130,9 @@ impl Body {
             let mut map = out.serialize_map(None)?;
             let mut others = self.fields.iter().filter(|(name, _)| *name != self.name);
             others.try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+            if !self.tools.items.is_empty() && !self.fields.contains_key("tools") {
+                map.serialize_entry("tools", &self.tools.items)?;
+            }
             map.serialize_entry(self.name, &items)?;
             map.end()
         };

@@ -1,21 +1,19 @@
-//! One HTTP exchange with a provider, through `session.http.request` and `session.http.response`.
+//! A call over HTTP, whose answer comes as server-sent events.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
-use hookyard_actors::hook::events::{Body, HttpRequest, HttpRequestEvent, HttpResponse, HttpResponseEvent};
-use hookyard_actors::hook::{SessionHttpRequest, SessionHttpResponse};
-use hookyard_actors::llm::{FailureKind, MAX_ANSWER, ModelFailure, Request, Timeouts};
-use hookyard_actors::{Error, ErrorKind, id};
+use futures::{StreamExt, TryStreamExt, stream};
+use hookyard_actors::hook::events::HttpRequest;
+use hookyard_actors::llm::{FailureKind, MAX_ANSWER, ModelFailure, Reply, Request, excerpt};
 use reqwest::Url;
 use sse_stream::{Sse, SseByteStream};
 
 use super::answer::{Events, malformed};
 use super::protocol::Headers;
-use super::{Link, client, fault};
+use super::{Link, client};
 
 /// How much is read of a body that is not a stream of events.
 const MAX_COMPLAINT: usize = 64 << 10;
@@ -28,61 +26,15 @@ pub async fn exchange(
     mut headers: Headers,
     body: Vec<u8>,
 ) -> Result<ServerEvents, ModelFailure> {
-    let (hooks, timeouts, cause) = (link.ctx.hooks(), route.timeouts, Cause::default());
     headers.entry("content-type".into()).or_insert_with(|| "application/json".into());
-    let exchange = Some(id::ascending("exchange"));
-    let request = HttpRequest { url: url.into(), method: "POST".into(), headers, body: body.into(), exchange };
-    let mut event = HttpRequestEvent { request, response: None, fetch: None, call: call.clone() };
-    hooks.run(SessionHttpRequest, &mut event).await?;
-
-    let HttpRequestEvent { mut request, response, fetch, .. } = event;
-    let bytes = request.body.buffer().await?;
-    let mut response = match (response, fetch) {
-        (Some(response), _) => response,
-        (None, Some(fetch)) => timeouts.header(fetch.call(request.clone()).map_err(unfetched)).await?,
-        (None, None) => {
-            let sending = link.clients.request(&request.method, &request.url, &request.headers).await?.body(bytes);
-            let response = timeouts.header(sending.send().map_err(client::broken)).await?;
-            let (status, headers, cause) = (response.status().as_u16(), client::headers_of(&response), cause.clone());
-            let chunks = response.bytes_stream().map_err(move |error| cause.note(client::broken(error)));
-            HttpResponse { status, headers, body: Body::from_stream(chunks) }
-        }
+    let request = HttpRequest { url: url.into(), method: "POST".into(), headers, body: body.into(), exchange: None };
+    let send = async |HttpRequest { url, method, headers, mut body, .. }| {
+        let sending = link.clients.request(&method, &url, &headers).await?.body(body.buffer().await?);
+        let response = sending.send().await.map_err(client::broken)?;
+        let (status, headers) = (response.status().as_u16(), client::headers_of(&response));
+        Ok(Reply { status, headers, body: response.bytes_stream().map_err(client::broken).boxed() })
     };
-    if !hooks.is_idle(SessionHttpResponse) {
-        let noting = cause.clone();
-        response.body = Body::from_stream(cause.watch(response.body, timeouts).map_err(move |why| noting.note(why)));
-        let mut event = HttpResponseEvent { request, response, call: call.clone() };
-        hooks.run(SessionHttpResponse, &mut event).await.map_err(|error| cause.behind(error.into()))?;
-        response = event.response;
-    }
-    ServerEvents::of(response, &cause, timeouts).await
-}
-
-/// What a plugin's `fetch` throws is as a rule the network's doing.
-fn unfetched(error: Error) -> ModelFailure {
-    if error.kind() == ErrorKind::Errored { FailureKind::Transport.because(error) } else { error.into() }
-}
-
-/// Why a body broke off. A hook that was reading it fails too, but the provider is the one to blame.
-#[derive(Clone, Default)]
-struct Cause(Arc<OnceLock<ModelFailure>>);
-
-impl Cause {
-    fn note(&self, failure: ModelFailure) -> Error {
-        ErrorKind::Unavailable.because(self.0.get_or_init(|| failure))
-    }
-
-    fn behind(&self, failure: ModelFailure) -> ModelFailure {
-        self.0.get().cloned().unwrap_or(failure)
-    }
-
-    fn watch(&self, body: Body, timeouts: Timeouts) -> BoxStream<'static, Result<bytes::Bytes, ModelFailure>> {
-        let chunks = stream::try_unfold(body, move |mut body| async move {
-            Ok(timeouts.chunk(body.chunk().map_err(unfetched)).await?.map(|chunk| (chunk, body)))
-        });
-        let cause = self.clone();
-        chunks.map_err(move |failure| cause.behind(failure)).boxed()
-    }
+    ServerEvents::of(link.ctx.llm().exchange(call, route.timeouts, request, send).await?).await
 }
 
 /// The server-sent events of a response.
@@ -93,18 +45,16 @@ pub struct ServerEvents {
 }
 
 impl ServerEvents {
-    async fn of(response: HttpResponse, cause: &Cause, timeouts: Timeouts) -> Result<Self, ModelFailure> {
-        let HttpResponse { status, headers, body } = response;
-        let mut chunks = cause.watch(body, timeouts);
+    async fn of(Reply { status, headers, body: mut chunks }: Reply) -> Result<Self, ModelFailure> {
         if !(200..300).contains(&status) {
-            return Err(fault::of_response(status, &headers, &complaint(chunks).await));
+            return Err(ModelFailure::of_response(status, &headers, &complaint(chunks).await));
         }
         // Content types are too often wrong to go by, but no stream of events begins like a document.
         let first = chunks.try_next().await?.unwrap_or_default();
         let is_document = matches!(first.trim_ascii_start().first(), Some(b'{' | b'[' | b'<'));
         let chunks = stream::iter([Ok(first)]).chain(chunks).boxed();
         if is_document {
-            let text = fault::excerpt(&complaint(chunks).await);
+            let text = excerpt(&complaint(chunks).await);
             let message =
                 format!("the provider answered {status} with a document instead of a stream of events: {text}");
             return Err(FailureKind::InvalidOutput.because(message).for_good());

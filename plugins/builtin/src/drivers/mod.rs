@@ -7,7 +7,6 @@ mod anthropic;
 mod body;
 mod chat;
 mod client;
-mod fault;
 mod http;
 mod piece;
 mod protocol;
@@ -81,6 +80,6 @@ async fn register<P: Protocol>(link: Arc<Link>) -> Result<()> {
     let packages: Vec<_> = P::PACKAGES.iter().flat_map(|(names, _)| names.iter().copied()).collect();
     let ctx = link.ctx.clone();
     let driver = Driver::new(P::NAME, &packages, move |request| link.clone().call::<P>(request).try_flatten_stream());
-    ctx.driver().register(driver).await?;
+    ctx.driver().register(Driver { keeps_timeouts: true, ..driver }).await?;
     Ok(())
 }

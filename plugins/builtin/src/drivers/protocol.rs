@@ -35,6 +35,9 @@ pub trait Protocol: Default + Send + 'static {
     /// Completes the body's fields, which hold the options so far. Gives what goes ahead of the history.
     fn complete(request: &Request, fields: &mut Object) -> Option<Value>;
 
+    /// Writes a tool on offer.
+    fn tool(name: &str, description: &str, input: &Value) -> Value;
+
     /// Writes one message. The outcome is cached, so it may depend on nothing else.
     fn write(message: &Message, dialect: &Dialect) -> Written<Value>;
 

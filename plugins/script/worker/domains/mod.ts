@@ -3,6 +3,7 @@ import type { Members } from "../context.ts"
 import type { Drafts } from "../drafts.ts"
 import type { Plugin } from "../plugin.ts"
 import { agent } from "./agent.ts"
+import { aisdk } from "./aisdk.ts"
 import { command } from "./command.ts"
 import { event } from "./event.ts"
 import { integration } from "./integration.ts"
@@ -25,6 +26,7 @@ export interface Domain {
 
 export const domains: Record<string, Domain> = {
   agent,
+  aisdk,
   command,
   event,
   integration,

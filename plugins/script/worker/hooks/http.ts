@@ -1,5 +1,6 @@
 // The events of the HTTP hooks, which hold a native Request and Response. A body crosses only as far as it is read.
-import type { Plugin } from "../plugin.ts"
+import type { Callback, Plugin } from "../plugin.ts"
+import { Cancellable, type Task } from "../task.ts"
 import { Export, type HostFunction } from "../values.ts"
 import type { Shape } from "./run.ts"
 
@@ -17,26 +18,35 @@ interface WireRequest extends WireMessage {
   exchange?: string
 }
 
+export interface WireResponse extends WireMessage {
+  status: number
+}
+
 /** The host's body behind each stream that nobody has read from. */
-const untouched = new WeakMap<ReadableStream, Pull>()
+const untouched = new WeakMap<ReadableStream, { pull: Pull }>()
 
 /** The last requests that left a hook, since plugins key maps on the object and look it up with the response. */
 const requests = new Map<string, Request>()
 const REQUESTS_KEPT = 1024
 
 function toStream(pull: Pull): ReadableStream<Uint8Array> {
+  const origin = { pull }
+  let reading: Cancellable | undefined
   const source = {
     async pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
       untouched.delete(stream)
-      const chunk = await pull.call(null)
+      const chunk = await origin.pull.call(null, (reading = new Cancellable()))
       if (chunk !== null) return controller.enqueue(Buffer.from(chunk, "base64"))
       controller.close()
-      pull.release()
+      origin.pull.release()
     },
-    cancel: () => pull.release(),
+    cancel(): void {
+      reading?.cancel()
+      origin.pull.release()
+    },
   }
   const stream = new ReadableStream<Uint8Array>(source, { highWaterMark: 0 })
-  untouched.set(stream, pull)
+  untouched.set(stream, origin)
   return stream
 }
 
@@ -45,44 +55,89 @@ function fromMessage(message: Request | Response, plugin: Plugin): { headers: ob
   const headers = Object.fromEntries(message.headers)
   if (message.bodyUsed) throw new Error("a body was read and not replaced; read a clone, or set a new one")
   if (!body) return { headers, body: null }
-  const original = body.locked ? undefined : untouched.get(body)
+  const original = body.locked ? undefined : untouched.get(body)?.pull
   if (original) {
     // The answer that hands it back is sent first.
     setImmediate(() => original.release())
     return { headers, body: original }
   }
   const reader = body.getReader()
-  const next = async (): Promise<string | null> => {
+  const next = async (_: never, task: Task): Promise<string | null> => {
+    task.onCancel(() => void reader.cancel().catch(() => {}))
     const { done, value } = await reader.read()
     return done ? null : Buffer.from(value).toString("base64")
   }
   return { headers, body: new Export(plugin, next) }
 }
 
-export const httpShape: Shape = (event, plugin) => {
+const toRequest = ({ url, method, headers, body }: WireRequest): Request =>
+  new Request(url, { method, headers, body: method === "GET" || method === "HEAD" ? undefined : toStream(body) })
+
+export const toResponse = ({ status, headers, body }: WireResponse): Response =>
+  new Response([204, 205, 304].includes(status) ? null : toStream(body), { status, headers })
+
+export const fromRequest = (request: Request, plugin: Plugin): object => ({
+  url: request.url,
+  method: request.method,
+  ...fromMessage(request, plugin),
+})
+
+const fromResponse = (response: Response, plugin: Plugin): object => ({
+  status: response.status,
+  ...fromMessage(response, plugin),
+})
+
+/** Lets the host send a request through a `fetch`. Its body is text, as wrappers written for the AI SDK expect. */
+export const exportFetch = (fetch: Callback, plugin: Plugin): Export<WireRequest> =>
+  new Export(plugin, async (request: WireRequest, task: Task) => {
+    const { url, method, headers } = request
+    const body = (await toRequest(request).text()) || undefined
+    const init = { method, headers, body, redirect: "manual", signal: task.signal }
+    return fromResponse((await plugin.flavour.settle(fetch(url, init), task)) as Response, plugin)
+  })
+
+/** The object that left this worker's request hook, brought up to date, unless another worker has replaced it. */
+function recall(sent: WireRequest): Request | undefined {
+  const request = requests.get(sent.exchange ?? "")
+  requests.delete(sent.exchange ?? "")
+  if (request?.url !== sent.url || request.method !== sent.method) return undefined
+  for (const [name, value] of Object.entries(sent.headers)) request.headers.set(name, value)
+  const origin = request.body && untouched.get(request.body)
+  if (origin) origin.pull = sent.body
+  return request
+}
+
+export const httpRequestShape: Shape = (event, plugin) => {
   const sent = event.request as WireRequest
-  const response = event.response as (WireMessage & { status: number }) | undefined
-  const { url, method, headers, exchange = "" } = sent
-  const hasBody = method !== "GET" && method !== "HEAD"
-  event.request =
-    (response && requests.get(exchange)) ??
-    new Request(url, { method, headers, body: hasBody ? toStream(sent.body) : undefined })
-  requests.delete(exchange)
-  if (response)
-    event.response = new Response(toStream(response.body), { status: response.status, headers: response.headers })
+  event.request = toRequest(sent)
+  event.response &&= toResponse(event.response as WireResponse)
+  const earlier = event.fetch as HostFunction<object, WireResponse> | undefined
+  const exposed =
+    earlier &&
+    ((url: string, init?: RequestInit) => earlier.call(fromRequest(new Request(url, init), plugin)).then(toResponse))
+  if (exposed) event.fetch = exposed
 
   return () => {
-    if (response) {
-      const edited = event.response as Response
-      setImmediate(() => sent.body.release())
-      return { ...event, request: sent, response: { status: edited.status, ...fromMessage(edited, plugin) } }
-    }
-    const edited = event.request as Request
-    if (exchange) requests.set(exchange, edited)
+    const { request, response, fetch } = event as { request: Request; response?: Response; fetch?: Callback }
+    if (sent.exchange) requests.set(sent.exchange, request)
     for (const oldest of requests.keys().take(Math.max(requests.size - REQUESTS_KEPT, 0))) requests.delete(oldest)
     return {
       ...event,
-      request: { url: edited.url, method: edited.method, exchange: sent.exchange, ...fromMessage(edited, plugin) },
+      request: { ...fromRequest(request, plugin), exchange: sent.exchange },
+      response: response && fromResponse(response, plugin),
+      fetch: fetch && (fetch === (exposed as unknown) ? earlier : exportFetch(fetch, plugin)),
     }
+  }
+}
+
+export const httpResponseShape: Shape = (event, plugin) => {
+  const sent = event.request as WireRequest
+  // The request goes back as it came, so reading its body to the end must not release it.
+  const lent = { ...sent, body: Object.create(sent.body, { release: { value() {} } }) as Pull }
+  event.request = recall(lent) ?? toRequest(lent)
+  event.response = toResponse(event.response as WireResponse)
+  return () => {
+    setImmediate(() => sent.body.release())
+    return { ...event, request: sent, response: fromResponse(event.response as Response, plugin) }
   }
 }

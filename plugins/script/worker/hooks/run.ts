@@ -5,7 +5,7 @@ import { SharedList } from "../lists.ts"
 import { andThen, type Callback, type Plugin } from "../plugin.ts"
 import type { Task } from "../task.ts"
 import { Encoded, Export, decode, encode, exported } from "../values.ts"
-import { httpShape } from "./http.ts"
+import { httpRequestShape, httpResponseShape } from "./http.ts"
 import { outcomeShape } from "./outcome.ts"
 
 export type Event = Record<string, unknown>
@@ -33,8 +33,8 @@ const SHAPES: Record<string, Shape | undefined> = {
   "session.compaction": conversationShape,
   "session.generate": conversationShape,
   "session.title": conversationShape,
-  "session.http.request": httpShape,
-  "session.http.response": httpShape,
+  "session.http.request": httpRequestShape,
+  "session.http.response": httpResponseShape,
 }
 
 class Handler extends Export<Event> {

@@ -2,6 +2,7 @@
 
 mod failures;
 mod protocols;
+mod scripts;
 mod server;
 mod socket;
 

@@ -102,7 +102,7 @@ impl Server {
             let mut lines = (&mut stream).lines();
             let mut request = Received { connection, line: lines.next_line().await.ok()??, ..Received::default() };
             while let Some((name, value)) = lines.next_line().await.ok()??.split_once(": ") {
-                request.headers.insert(name.into(), value.into());
+                request.headers.insert(name.to_lowercase(), value.into());
             }
             let mut body = vec![0; request.headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
             stream.read_exact(&mut body).await.ok()?;

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Messages;
 use crate::drivers::answer::{Answer, parse};
-use crate::drivers::fault;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -128,7 +127,7 @@ impl Messages {
                 answer.reason = delta.stop_reason.as_deref().map(finish).or(answer.reason);
             }
             Event::MessageStop => answer.finish(),
-            Event::Error => return Err(fault::of_event(text)),
+            Event::Error => return Err(ModelFailure::of_event(text)),
             Event::Other => {}
         }
         Ok(())

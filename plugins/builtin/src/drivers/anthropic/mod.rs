@@ -6,7 +6,7 @@ mod request;
 use hookyard_actors::Object;
 use hookyard_actors::hook::events::Message;
 use hookyard_actors::llm::{ModelFailure, Request, Route};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::body::{Dialect, Written};
@@ -51,6 +51,10 @@ impl Protocol for Messages {
     fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
         request::complete(request, fields);
         None
+    }
+
+    fn tool(name: &str, description: &str, input: &Value) -> Value {
+        json!({ "name": name, "description": description, "input_schema": input })
     }
 
     fn write(message: &Message, dialect: &Dialect) -> Written<Value> {

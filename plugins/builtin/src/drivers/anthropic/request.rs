@@ -27,14 +27,7 @@ pub fn complete(request: &Request, fields: &mut Object) {
     let system = request.system.iter().filter_map(|part| block(&Piece::Text(part.text.as_str().into())));
     let mut system: Vec<_> = system.collect();
     mark_for_cache(&mut system);
-    let tools = request.tools.iter();
-    let tools =
-        tools.map(|(name, tool)| json!({ "name": name, "description": tool.description, "input_schema": tool.input }));
-    for (name, list) in [("system", system), ("tools", tools.collect())] {
-        if !list.is_empty() {
-            fields.insert(name.into(), list.into());
-        }
-    }
+    fields.extend((!system.is_empty()).then(|| ("system".into(), system.into())));
 }
 
 /// The API joins neighbouring messages of one role, so results need not be gathered into one.

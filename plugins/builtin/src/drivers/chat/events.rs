@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::Chat;
 use crate::drivers::answer::{Answer, OpenAiUsage, malformed, parse};
-use crate::drivers::fault;
 
 #[derive(Deserialize)]
 struct Event {
@@ -57,7 +56,7 @@ impl Chat {
         }
         let event: Event = parse(text)?;
         if event.error.is_some() {
-            return Err(fault::of_event(text));
+            return Err(ModelFailure::of_event(text));
         }
         answer.usage = event.usage.map(Into::into).or(answer.usage);
         let Some(choice) = event.choices.into_iter().flatten().next() else { return Ok(()) };

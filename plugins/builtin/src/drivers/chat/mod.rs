@@ -6,7 +6,7 @@ mod request;
 use hookyard_actors::Object;
 use hookyard_actors::hook::events::Message;
 use hookyard_actors::llm::{ModelFailure, Request};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::body::{Dialect, Written};
@@ -56,6 +56,10 @@ impl Protocol for Chat {
 
     fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
         request::complete(request, fields)
+    }
+
+    fn tool(name: &str, description: &str, input: &Value) -> Value {
+        json!({ "type": "function", "function": { "name": name, "description": description, "parameters": input } })
     }
 
     fn write(message: &Message, dialect: &Dialect) -> Written<Value> {

@@ -20,13 +20,6 @@ pub fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
     if compatibility(&request.route, "streamUsage").is_none_or(|wanted| wanted != false) {
         fields.insert("stream_options".into(), json!({ "include_usage": true }));
     }
-    if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|(name, tool)| {
-            let function = json!({ "name": name, "description": tool.description, "parameters": tool.input });
-            Value::from_iter([("type", "function".into()), ("function", function)])
-        });
-        fields.insert("tools".into(), tools.collect());
-    }
     system_text(request).map(|text| json!({ "role": "system", "content": text }))
 }
 

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Responses;
 use crate::drivers::answer::{Answer, OpenAiUsage, parse};
-use crate::drivers::fault;
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
@@ -99,7 +98,7 @@ impl Responses {
                 });
                 answer.finish();
             }
-            Event::Failed => return Err(fault::of_event(text)),
+            Event::Failed => return Err(ModelFailure::of_event(text)),
             Event::Paragraph | Event::Other => {}
         }
         Ok(())

@@ -6,7 +6,7 @@ mod request;
 use hookyard_actors::Object;
 use hookyard_actors::hook::events::Message;
 use hookyard_actors::llm::{ModelFailure, Request};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::body::{Dialect, Written};
@@ -57,6 +57,11 @@ impl Protocol for Responses {
     fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
         request::complete(request, fields);
         None
+    }
+
+    /// Strict mode, which is the default here, would make every optional argument required.
+    fn tool(name: &str, description: &str, input: &Value) -> Value {
+        json!({ "type": "function", "name": name, "description": description, "parameters": input, "strict": false })
     }
 
     fn write(message: &Message, dialect: &Dialect) -> Written<Value> {

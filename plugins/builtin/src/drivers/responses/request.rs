@@ -13,13 +13,6 @@ use crate::drivers::protocol::{Protocol, system_text};
 pub fn complete(request: &Request, fields: &mut Object) {
     fields.entry("store").or_insert(false.into());
     fields.extend(system_text(request).map(|text| ("instructions".into(), text.into())));
-    if !request.tools.is_empty() {
-        // Strict mode, which is the default here, would make every optional argument required.
-        let tools = request.tools.iter().map(|(name, tool)| {
-            json!({ "type": "function", "name": name, "description": tool.description, "parameters": tool.input, "strict": false })
-        });
-        fields.insert("tools".into(), tools.collect());
-    }
 }
 
 pub fn write(message: &Message, dialect: &Dialect) -> Vec<Value> {

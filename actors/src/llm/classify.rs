@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use hookyard_actors::llm::{FailureKind, ModelFailure};
 use serde_json::Value;
 
-use super::protocol::Headers;
+use super::{FailureKind, ModelFailure};
+use crate::domains::provider::Headers;
 
 /// How providers say, in a code or a message, that a conversation does not fit.
 const OVERFLOW: &[&str] = &[
@@ -21,31 +21,33 @@ const OVERFLOW: &[&str] = &[
     "reduce the length of the messages",
 ];
 
-/// The start of a text, on one line.
+/// The start of a provider's text, on one line, for a failure's message.
 pub fn excerpt(text: &str) -> String {
     text.trim().chars().take(1000).map(|one| if one.is_control() { ' ' } else { one }).collect()
 }
 
-/// The failure for a response whose status is not a success.
-pub fn of_response(status: u16, headers: &Headers, body: &str) -> ModelFailure {
-    let mut failure = classify(Some(status), body);
-    failure.message = match status {
-        300..400 => {
-            format!("the provider answered {status}, a redirect, which is never followed; check settings.baseURL")
+impl ModelFailure {
+    /// The failure for a response whose status is not a success.
+    pub fn of_response(status: u16, headers: &Headers, body: &str) -> Self {
+        let mut failure = classify(Some(status), body);
+        failure.message = match status {
+            300..400 => {
+                format!("the provider answered {status}, a redirect, which is never followed; check settings.baseURL")
+            }
+            _ if failure.message.is_empty() => format!("the provider answered {status}"),
+            _ => format!("the provider answered {status}: {}", failure.message),
+        };
+        failure.retry_after = retry_after(headers);
+        if let Some(Ok(advice)) = headers.get("x-should-retry").map(|advice| advice.parse::<bool>()) {
+            failure.retryable = advice && failure.kind != FailureKind::ContextOverflow;
         }
-        _ if failure.message.is_empty() => format!("the provider answered {status}"),
-        _ => format!("the provider answered {status}: {}", failure.message),
-    };
-    failure.retry_after = retry_after(headers);
-    if let Some(Ok(advice)) = headers.get("x-should-retry").map(|advice| advice.parse::<bool>()) {
-        failure.retryable = advice && failure.kind != FailureKind::ContextOverflow;
+        failure
     }
-    failure
-}
 
-/// The failure for an error that arrives in the middle of a stream.
-pub fn of_event(event: &str) -> ModelFailure {
-    classify(None, event)
+    /// The failure for an error that arrives in the middle of a stream.
+    pub fn of_event(event: &str) -> Self {
+        classify(None, event)
+    }
 }
 
 fn classify(status: Option<u16>, text: &str) -> ModelFailure {
