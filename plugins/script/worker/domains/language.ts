@@ -1,5 +1,5 @@
 // One call of an AI SDK language model (LanguageModelV3): the host's request as its prompt, and its parts as chunks.
-import { messageOf } from "../errors.ts"
+import { HostError, messageOf } from "../errors.ts"
 import type { SharedList } from "../lists.ts"
 import type { Plugin } from "../plugin.ts"
 import { Cancellable, type Task } from "../task.ts"
@@ -148,7 +148,9 @@ async function toFailure(thrown: unknown, plugin: Plugin): Promise<object> {
   const error = (thrown ?? {}) as CallError
   const known = error.data?.failure ?? error.cause?.data?.failure
   if (known) return known
-  if (thrown instanceof Error && !error.statusCode) throw thrown
+  if (thrown instanceof Error && !error.statusCode) {
+    throw new HostError({ type: "errored", plugin: plugin.id, message: messageOf(thrown) })
+  }
   const body = error.responseBody ?? (thrown instanceof Error ? messageOf(thrown) : JSON.stringify({ error: thrown }))
   return plugin.call("driver.classify", { status: error.statusCode, headers: error.responseHeaders, body })
 }

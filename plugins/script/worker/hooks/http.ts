@@ -1,4 +1,5 @@
 // The events of the HTTP hooks, which hold a native Request and Response. A body crosses only as far as it is read.
+import { HostError, messageOf } from "../errors.ts"
 import type { Callback, Plugin } from "../plugin.ts"
 import { Cancellable, type Task } from "../task.ts"
 import { Export, type HostFunction } from "../values.ts"
@@ -93,7 +94,11 @@ export const exportFetch = (fetch: Callback, plugin: Plugin): Export<WireRequest
     const { url, method, headers } = request
     const body = (await toRequest(request).text()) || undefined
     const init = { method, headers, body, redirect: "manual", signal: task.signal }
-    return fromResponse((await plugin.flavour.settle(fetch(url, init), task)) as Response, plugin)
+    try {
+      return fromResponse((await plugin.flavour.settle(fetch(url, init), task)) as Response, plugin)
+    } catch (error) {
+      throw new HostError({ type: "errored", plugin: plugin.id, message: messageOf(error) })
+    }
   })
 
 /** The object that left this worker's request hook, brought up to date, unless another worker has replaced it. */
