@@ -120,5 +120,6 @@ export async function connect(serve: Serve): Promise<void> {
     drain: flush,
     close: () => process.exit(0),
   }
-  await Bun.connect({ fd: MAIN_SOCKET, socket: handlers })
+  // Bun takes a descriptor here, though the overloads in its types leave that form out.
+  await Bun.connect({ fd: MAIN_SOCKET, socket: handlers } as unknown as Bun.UnixSocketOptions<undefined>)
 }

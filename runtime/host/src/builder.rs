@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use hookyard_actors::plugin::{Plugin, Spec};
+use hookyard_actors::plugin::{Plugin, Spec, Supervision};
 use hookyard_actors::storage::Store;
 use hookyard_actors::{Error, Location, Yard};
 use hookyard_script::install::{InstallError, Progress};
@@ -46,6 +46,7 @@ pub struct Builder {
     pub(crate) environment: Option<Environment>,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) progress: Progress,
+    pub(crate) supervision: Supervision,
     pub(crate) watches: bool,
     pub(crate) is_lenient: bool,
     pub(crate) is_offline: bool,
@@ -75,6 +76,11 @@ impl Builder {
     /// Reloads the project's plugins when their files or the config change.
     pub fn watch(self) -> Self {
         Self { watches: true, ..self }
+    }
+
+    /// Sets how the project's plugins are stopped and restarted. A Rust plugin has [`Spec::supervision`].
+    pub fn supervision(self, supervision: Supervision) -> Self {
+        Self { supervision, ..self }
     }
 
     /// Keeps the store in this folder instead of in [`data_folder`].

@@ -204,7 +204,8 @@ impl Loader {
                     version: known.package.as_ref().map(|package| package.version.clone()),
                 },
             };
-            let spec = self.with_settings(spec.source(source).options(entry.options.clone()), Some(entry));
+            let spec = spec.source(source).options(entry.options.clone()).supervision(self.builder.supervision);
+            let spec = self.with_settings(spec, Some(entry));
             if let (Err(cause), false) = (code, spec.settings.optional) {
                 plan.fatal.get_or_insert_with(|| ErrorKind::Crashed.because(cause).by(id));
             }
