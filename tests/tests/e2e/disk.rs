@@ -10,7 +10,7 @@ use hookyard::storage::{Durability, MAX_KEY, MAX_NESTING, Scan, Space, Store};
 use serde_json::{Value, json};
 
 use crate::guard::blame;
-use crate::project::{Project, assert_contains, repository};
+use crate::project::{Project, assert_contains};
 
 /// A runtime on this folder, and the context of its plugin `keeper`.
 async fn open(folder: &Path) -> (Runtime, Context) {

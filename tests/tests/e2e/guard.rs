@@ -116,7 +116,7 @@ async fn rust_guard(kind: Kind, ctx: Context) -> Result<()> {
 }
 
 pub fn signer(name: &'static str) -> Spec {
-    Spec::new(name, async move |ctx: Context| {
+    Spec::new(name, move |ctx: Context| async move {
         let signs = move |call: &mut ToolCall| {
             sign(call, name);
             Ok(())

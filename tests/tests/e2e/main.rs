@@ -1,5 +1,6 @@
 //! End-to-end tests: real workers, real sockets, and the real command.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(clippy::unit_arg, reason = "`Ok(act())` keeps a small stage on one line")]
 
 mod project;
 
@@ -11,4 +12,14 @@ mod drivers;
 mod observability;
 mod sessions;
 mod terminal;
+mod commands;
+mod disk;
+mod events;
+mod examples;
+mod faults;
+mod guard;
+mod hooks;
+mod reload;
+mod stages;
 mod tools;
+mod calls;
