@@ -49,11 +49,16 @@ async fn traffic(runtime: Runtime, tally: Arc<Tally>, mut random: fastrand::Rng)
         let outcome = match runtime.hooks().run(ExecuteBefore, &mut call).await {
             Ok(()) => {
                 assert_eq!(tool, "read", "a forbidden call passed");
-                assert_eq!(call.input, json!({ "number": number, "inline": 1, "script": 1, "mailbox": 1 }), "not its own answer");
+                assert_eq!(
+                    call.input,
+                    json!({ "number": number, "inline": 1, "script": 1, "mailbox": 1 }),
+                    "not its own answer"
+                );
                 "passed"
             }
             Err(error) => {
-                let is_due = error.kind() == ErrorKind::Crashed || (error.kind(), error.plugin()) == (ErrorKind::Rejected, Some(tool));
+                let is_due = error.kind() == ErrorKind::Crashed
+                    || (error.kind(), error.plugin()) == (ErrorKind::Rejected, Some(tool));
                 assert!(is_due, "{tool}: {error}");
                 error.kind().name()
             }
@@ -65,7 +70,8 @@ async fn traffic(runtime: Runtime, tally: Arc<Tally>, mut random: fastrand::Rng)
 
 async fn storm(runtime: &Runtime, project: &Project, faults: u64, seed: u64) -> Arc<Tally> {
     let (tally, mut random) = (Arc::<Tally>::default(), fastrand::Rng::with_seed(seed));
-    let callers: Vec<_> = (0..32).map(|_| tokio::spawn(traffic(runtime.clone(), tally.clone(), random.fork()))).collect();
+    let callers: Vec<_> =
+        (0..32).map(|_| tokio::spawn(traffic(runtime.clone(), tally.clone(), random.fork()))).collect();
     for fault in 1..=faults {
         match random.u8(..4) {
             0 => {
@@ -91,7 +97,8 @@ async fn storm(runtime: &Runtime, project: &Project, faults: u64, seed: u64) -> 
     tally.is_over.store(true, SeqCst);
     futures::future::try_join_all(callers).await.unwrap();
     assert_eq!(tally.outcomes.lock().values().sum::<u64>(), tally.sent.load(SeqCst));
-    until("all are back", async || GUARDS.iter().all(|id| runtime.plugin().get(id).unwrap().state == State::Active)).await;
+    until("all are back", async || GUARDS.iter().all(|id| runtime.plugin().get(id).unwrap().state == State::Active))
+        .await;
     tally
 }
 
@@ -100,7 +107,9 @@ fn level() -> ([usize; 3], usize) {
     let entries = |folder: &str| std::fs::read_dir(folder).unwrap().flatten().collect::<Vec<_>>();
     let threads = entries("/proc/self/task");
     let parent = format!("PPid:\t{}\n", std::process::id());
-    let is_child = |process: &&std::fs::DirEntry| std::fs::read_to_string(process.path().join("status")).is_ok_and(|status| status.contains(&parent));
+    let is_child = |process: &&std::fs::DirEntry| {
+        std::fs::read_to_string(process.path().join("status")).is_ok_and(|status| status.contains(&parent))
+    };
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let memory = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
     ([entries("/proc/self/fd").len(), entries("/proc").iter().filter(is_child).count(), threads.len()], memory)
@@ -112,17 +121,24 @@ async fn no_forbidden_call_passes_none_is_lost_and_nothing_leaks() {
     let project = Project::new().await;
     write_script(&project, 0);
     let tireless = Supervision { backoff: Duration::ZERO, max_crashes: usize::MAX, ..Supervision::default() };
-    let inline = async |ctx: Context| Ok(ctx.tool().hook(ExecuteBefore, |call| judge("inline", call)).await.map(drop)?);
-    let mailbox = async |ctx: Context| Ok(ctx.mailbox(()).await?.hook(ExecuteBefore, |(), call| judge("mailbox", call)).await.map(drop)?);
+    let inline =
+        async |ctx: Context| Ok(ctx.tool().hook(ExecuteBefore, |call| judge("inline", call)).await.map(drop)?);
+    let mailbox = async |ctx: Context| {
+        Ok(ctx.mailbox(()).await?.hook(ExecuteBefore, |(), call| judge("mailbox", call)).await.map(drop)?)
+    };
     let builder = project.add_to(Runtime::builder().spec(Spec::new("inline", inline).supervision(tireless)));
-    let runtime = builder.supervision(tireless).spec(Spec::new("mailbox", mailbox).supervision(tireless)).start().await.unwrap();
+    let runtime =
+        builder.supervision(tireless).spec(Spec::new("mailbox", mailbox).supervision(tireless)).start().await.unwrap();
 
     // The first faults size the allocator's pools.
     storm(&runtime, &project, 12, 1).await;
     tokio::time::sleep(Duration::from_millis(500)).await;
     let before = level();
     let tally = storm(&runtime, &project, faults, 2).await;
-    until("descriptors, processes and threads are back", async || level().0.iter().zip(before.0).all(|(now, then)| *now <= then)).await;
+    until("descriptors, processes and threads are back", async || {
+        level().0.iter().zip(before.0).all(|(now, then)| *now <= then)
+    })
+    .await;
     let after = level();
     println!("{faults} faults, {} calls: {:?}", tally.sent.load(SeqCst), tally.outcomes.lock());
     println!("[descriptors, processes, threads] and KB of memory: {before:?} before, {after:?} after");

@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use serde_json::json;
 use shuttle::future::{block_on, spawn, yield_now};
 
+use super::ExecuteBefore;
 use super::chain::{AnyChain, Chain, Door, Plain};
 use super::dispatch::Call;
 use super::stage::{Handler, Stage};
-use super::ExecuteBefore;
 use crate::domains::tool::ToolCall;
 use crate::plugin::{Change, Hold, Instance, Phase, Record, Settings};
 
@@ -53,7 +53,8 @@ async fn hand_over(supervisor: Supervisor, callers: usize, is_warm: bool) {
     let (chain, finalized) = (Arc::new(Chain::default()), Arc::<AtomicBool>::default());
     let [first, guard] = ["first", "guard"].map(|id| Record::new(id.into()));
     guard.position.store(1, SeqCst);
-    let [first, old, new] = [first, guard.clone(), guard].map(|record| Instance::new(record, Settings::default(), None));
+    let [first, old, new] =
+        [first, guard.clone(), guard].map(|record| Instance::new(record, Settings::default(), None));
     add_stage(&chain, &first, Arc::default());
     add_stage(&chain, &old, finalized.clone());
     chain.set_door(Door::Open);

@@ -8,6 +8,8 @@ mod api;
 mod chain;
 mod dispatch;
 pub mod events;
+#[cfg(test)]
+mod handover;
 mod meter;
 mod named;
 mod stage;

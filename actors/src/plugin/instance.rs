@@ -59,7 +59,7 @@ impl Place {
 }
 
 impl Instance {
-    pub(super) fn new(record: Arc<Record>, settings: Settings, actor: Option<WeakAddr<PluginActor>>) -> Arc<Self> {
+    pub(crate) fn new(record: Arc<Record>, settings: Settings, actor: Option<WeakAddr<PluginActor>>) -> Arc<Self> {
         Arc::new(Self {
             record,
             settings,

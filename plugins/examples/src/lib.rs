@@ -50,6 +50,8 @@ pub async fn greeter(ctx: Context) -> Result<()> {
         /// Whom to greet.
         name: String,
     }
-    ctx.tool().add(Tool::new("greet", "Greets someone", async |Input { name }, _| Ok(format!("Hello {name}!")))).await?;
+    ctx.tool()
+        .add(Tool::new("greet", "Greets someone", async |Input { name }, _| Ok(format!("Hello {name}!"))))
+        .await?;
     Ok(())
 }

@@ -21,12 +21,15 @@ fn decode(bytes: &[u8], step: usize) -> (Vec<Frame>, bool) {
 
 fn encode(frames: &[Frame]) -> BytesMut {
     let mut out = BytesMut::new();
-    frames.iter().for_each(|each| frame::write(&mut out, each.verb, each.id, &each.target, &each.attachments, &each.body));
+    frames
+        .iter()
+        .for_each(|each| frame::write(&mut out, each.verb, each.id, &each.target, &each.attachments, &each.body));
     out
 }
 
 fn frames() -> impl Strategy<Value = Vec<Frame>> {
-    let fields = (prop::sample::select(&Verb::ALL), any::<u64>(), "[^\t\n]{0,12}", "[^\t\n]{0,12}", "[^\n]{0,40}(\t[a-z]*)?");
+    let fields =
+        (prop::sample::select(&Verb::ALL), any::<u64>(), "[^\t\n]{0,12}", "[^\t\n]{0,12}", "[^\n]{0,40}(\t[a-z]*)?");
     let frame = fields.prop_map(|(verb, id, target, attachments, body)| Frame {
         verb,
         id,

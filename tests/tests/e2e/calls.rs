@@ -55,7 +55,9 @@ async fn a_call_passes_before_validation_permission_execution_and_after() {
     runtime.tool().hook(ExecuteBefore, move |_| Ok(before()?)).await.unwrap();
     runtime.permission().hook(Evaluate, move |_| evaluate()).await.unwrap();
     runtime.tool().hook(ExecuteAfter, move |_| after()).await.unwrap();
-    let add = Tool::new("add", "Adds", move |Pair { a, b }, _| std::future::ready(execute().map(|()| Json(a + b)).map_err(ToolError::from)));
+    let add = Tool::new("add", "Adds", move |Pair { a, b }, _| {
+        std::future::ready(execute().map(|()| Json(a + b)).map_err(ToolError::from))
+    });
     assert_eq!(add.input.json()["properties"]["a"]["description"], "The first term.");
     runtime.tool().add(add.namespace("math")).await.unwrap();
 
@@ -93,12 +95,15 @@ async fn reloads_that_queue_up_share_a_replay() {
 #[tokio::test]
 async fn a_script_wraps_a_rust_tool_and_its_progress_gets_through() {
     let project = Project::new().await;
-    project.plugin("wrapper", r#"await ctx.tool.transform((editor) => editor.update("work", (tool) => {
+    project.plugin(
+        "wrapper",
+        r#"await ctx.tool.transform((editor) => editor.update("work", (tool) => {
         const inner = tool.execute
         tool.execute = async (input, context) => {
           await context.progress({ by: "script" })
           return { content: `[${(await inner(input, { ...context })).content}]` }
-        } }))"#);
+        } }))"#,
+    );
     let work = Tool::new("work", "", async |_: Value, call: ToolContext| {
         call.progress(json!({ "by": "rust" })).await?;
         Ok("done".to_owned())
@@ -110,7 +115,10 @@ async fn a_script_wraps_a_rust_tool_and_its_progress_gets_through() {
     let runtime = project.add_to(Runtime::builder().plugin("rust", rust)).start().await.unwrap();
     let progress = runtime.event().subscribe_to(["session.tool.progress"]);
     assert_eq!(call(&runtime, "work", json!({})).await.unwrap(), "[done]");
-    assert_eq!([progress.next().await, progress.next().await].map(|event| event.data["metadata"]["by"].clone()), ["script", "rust"]);
+    assert_eq!(
+        [progress.next().await, progress.next().await].map(|event| event.data["metadata"]["by"].clone()),
+        ["script", "rust"]
+    );
 }
 
 #[tokio::test]
@@ -164,7 +172,11 @@ async fn rules_deny_and_an_ask_needs_somebody_to_answer() {
         runtime.tool().add(saying(name, "ran")).await.unwrap();
     }
     let rules = [Rule::new("denied", "*", Effect::Deny), Rule::new("ask*", "*", Effect::Ask)];
-    runtime.agent().transform(move |agents| Ok(agents.update("build", |agent| agent.permissions.extend(rules.clone())))).await.unwrap();
+    runtime
+        .agent()
+        .transform(move |agents| Ok(agents.update("build", |agent| agent.permissions.extend(rules.clone()))))
+        .await
+        .unwrap();
     assert_contains(call(&runtime, "denied", json!({})).await.unwrap_err(), "permission for denied is denied");
     assert_contains(call(&runtime, "asked", json!({})).await.unwrap_err(), "there is nobody to ask");
 
@@ -185,10 +197,14 @@ async fn rules_deny_and_an_ask_needs_somebody_to_answer() {
 
 #[tokio::test]
 async fn a_call_whose_guard_restarted_before_the_permission_check_is_refused() {
-    let runtime = Runtime::builder().spec(Spec::new("guard", async |ctx: Context| Ok(ctx.tool().hook(ExecuteBefore, |_| Ok(())).await.map(drop)?)));
+    let runtime = Runtime::builder().spec(Spec::new("guard", async |ctx: Context| {
+        Ok(ctx.tool().hook(ExecuteBefore, |_| Ok(())).await.map(drop)?)
+    }));
     let runtime = runtime.throw_away().start().await.unwrap();
     runtime.tool().add(saying("work", "ran")).await.unwrap();
-    let kills = runtime.tool().hook_async(ExecuteBefore, runtime.clone(), async |runtime, _| Ok(runtime.control("guard", Control::Kill).await?));
+    let kills = runtime.tool().hook_async(ExecuteBefore, runtime.clone(), async |runtime, _| {
+        Ok(runtime.control("guard", Control::Kill).await?)
+    });
     let kills = kills.await.unwrap();
     assert_eq!(blame(call(&runtime, "work", json!({})).await), (ErrorKind::Unavailable, "guard".into()));
     kills.dispose().await.unwrap();
@@ -212,7 +228,14 @@ async fn with_a_policy(broken: &Arc<AtomicBool>) -> Runtime {
         };
         Spec::new(id, setup).supervision(brisk())
     };
-    Runtime::builder().spec(plugin("source")).spec(plugin("adder")).spec(plugin("policy")).throw_away().start().await.unwrap()
+    Runtime::builder()
+        .spec(plugin("source"))
+        .spec(plugin("adder"))
+        .spec(plugin("policy"))
+        .throw_away()
+        .start()
+        .await
+        .unwrap()
 }
 
 #[tokio::test]

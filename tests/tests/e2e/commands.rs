@@ -18,12 +18,19 @@ async fn fire_prints_the_edited_event_or_the_refusal() {
     let project = example().await;
     let edited = project.run(&["fire", "shell.create.before", "--event", "events/install.json", "--trace"], "").await;
     assert_eq!(edited.code, 0, "{edited:#?}");
-    assert_eq!((&edited.json()["data"]["command"], &edited.json()["data"]["timeout"]), (&json!("bun install"), &json!(60_000)));
+    assert_eq!(
+        (&edited.json()["data"]["command"], &edited.json()["data"]["timeout"]),
+        (&json!("bun install"), &json!(60_000))
+    );
     assert_contains(edited.stderr, r#"command: "npm install" -> "bun install""#);
 
     let refused = project.run(&FIRE, project.read("events/read-env.json")).await;
-    assert_eq!((refused.code, &refused.json()["error"]["type"], &refused.json()["error"]["plugin"]), (1, &json!("rejected"), &json!("no-secrets")));
-    let as_windows_saves_it = project.run(&FIRE, "\u{feff}{\r\n\"tool\": \"read\", \"input\": { \"path\": \"a\\ud83d\" } }\r\n").await;
+    assert_eq!(
+        (refused.code, &refused.json()["error"]["type"], &refused.json()["error"]["plugin"]),
+        (1, &json!("rejected"), &json!("no-secrets"))
+    );
+    let as_windows_saves_it =
+        project.run(&FIRE, "\u{feff}{\r\n\"tool\": \"read\", \"input\": { \"path\": \"a\\ud83d\" } }\r\n").await;
     assert_eq!(as_windows_saves_it.json()["data"]["input"]["path"], "a\u{fffd}");
 }
 
@@ -37,7 +44,13 @@ async fn wrong_input_exits_2_and_a_failed_plugin_3_with_the_cause() {
         assert_contains(ran.stderr + &ran.stdout, cause);
     };
     expect(&["fire", "tool.execute.befor"], event, 2, "the nearest is \"tool.execute.before\"").await;
-    expect(&FIRE, "{\n \"tool\": 5, \"input\": {} }", 2, "tool: invalid type: integer `5`, expected a string at line 2").await;
+    expect(
+        &FIRE,
+        "{\n \"tool\": 5, \"input\": {} }",
+        2,
+        "tool: invalid type: integer `5`, expected a string at line 2",
+    )
+    .await;
     expect(&FIRE, "", 2, "standard input: it is empty").await;
     expect(&["fire", "tool.execute.before", "--event", "absent.json"], "", 2, "absent.json: No such file").await;
     expect(&["status"], "", 2, "no server is running").await;
@@ -59,7 +72,9 @@ async fn a_project_in_a_folder_with_spaces_and_accents_runs_from_anywhere() {
         export default Plugin.define({ id: "g", setup: (ctx) => ctx.tool.hook("execute.before", (call) => void (call.input = [process.cwd(), process.env.SECRET ?? null])) })"#;
     project.write("mon café (1)/.opencode/plugins/g.ts", format!("\u{feff}{}", guard.replace('\n', "\r\n")));
     project.write("mon café (1)/.env", "SECRET=1").write("mon café (1)/bunfig.toml", "preload = ['./absent.ts']");
-    let ran = project.run(&["fire", "tool.execute.before", "--dir", "mon café (1)"], r#"{ "tool": "read", "input": {} }"#).await;
+    let ran = project
+        .run(&["fire", "tool.execute.before", "--dir", "mon café (1)"], r#"{ "tool": "read", "input": {} }"#)
+        .await;
     assert_eq!(ran.json()["data"]["input"], json!([project.dir.join("mon café (1)"), null]));
 }
 
@@ -73,15 +88,22 @@ async fn the_server_answers_each_outcome_with_its_status() {
     assert_eq!(shell("npm test").await.1["data"]["command"], "bun test");
     for (outcome, status) in [("errored", 502), ("late", 504), ("crashed", 502)] {
         let (seen, body) = shell(outcome).await;
-        assert_eq!((seen, &body["error"]["type"], &body["error"]["plugin"]), (status, &json!(outcome), &json!("faulty")));
+        assert_eq!(
+            (seen, &body["error"]["type"], &body["error"]["plugin"]),
+            (status, &json!(outcome), &json!("faulty"))
+        );
     }
-    let (status, body) = server.post("/api/hook/tool.execute.before", json!({ "tool": "read", "input": { "path": ".env" } })).await;
+    let (status, body) =
+        server.post("/api/hook/tool.execute.before", json!({ "tool": "read", "input": { "path": ".env" } })).await;
     assert_eq!((status, &body["error"]["plugin"]), (403, &json!("no-secrets")));
     assert_eq!(server.post("/api/hook/shell.create.before", json!({ "command": 1 })).await.0, 400);
     assert_eq!(server.post("/api/hook/absent", json!({})).await.0, 404);
 
     assert!(server.get("/api/tool").await.1["data"].as_array().unwrap().iter().any(|tool| tool["id"] == "calls_seen"));
-    assert_eq!(server.post("/api/tool/calls_seen", json!({ "input": { "tool": "absent" } })).await.1["data"]["output"], 0);
+    assert_eq!(
+        server.post("/api/tool/calls_seen", json!({ "input": { "tool": "absent" } })).await.1["data"]["output"],
+        0
+    );
     assert_eq!(server.post("/api/tool/calls_seen", json!({ "input": {} })).await.0, 400);
     assert_eq!(server.post("/api/tool/absent", json!({ "input": {} })).await.0, 404);
 }
@@ -89,8 +111,19 @@ async fn the_server_answers_each_outcome_with_its_status() {
 #[tokio::test]
 async fn an_event_of_32_mb_crosses_a_worker_and_one_past_the_limits_is_refused() {
     let project = Project::new().await;
-    let server = project.plugin("measure", r#"await ctx.tool.hook("execute.before", (call) => void (call.tool = String(call.input.length)))"#).serve().await;
-    let send = async |input: String| answer(server.request("POST", "/api/hook/tool.execute.before").body(format!(r#"{{"tool":"t","input":{input}}}"#))).await;
+    let server = project
+        .plugin(
+            "measure",
+            r#"await ctx.tool.hook("execute.before", (call) => void (call.tool = String(call.input.length)))"#,
+        )
+        .serve()
+        .await;
+    let send = async |input: String| {
+        answer(
+            server.request("POST", "/api/hook/tool.execute.before").body(format!(r#"{{"tool":"t","input":{input}}}"#)),
+        )
+        .await
+    };
     assert_eq!(send(format!("\"{}\"", "é".repeat(16 << 20))).await.1["data"]["tool"], (16 << 20).to_string());
     assert_eq!(send("[".repeat(120) + &"]".repeat(120)).await.0, 200);
     assert_eq!(send("[".repeat(100_000)).await.0, 400);
@@ -130,11 +163,15 @@ async fn without_a_password_in_the_environment_one_is_kept_for_the_user_alone() 
 #[tokio::test]
 async fn status_explains_a_crash_and_plugin_stops_and_starts() {
     let project = Project::new().await;
-    project.plugin("guard", r#"await ctx.tool.hook("execute.before", (call) => {
+    project.plugin(
+        "guard",
+        r#"await ctx.tool.hook("execute.before", (call) => {
         if (call.tool === "write") throw new Error("no writes")
-        console.log("about to fall"); setTimeout(() => { throw new Error("fell over") }, 50) })"#);
+        console.log("about to fall"); setTimeout(() => { throw new Error("fell over") }, 50) })"#,
+    );
     let server = project.serve().await;
-    let send = async |tool: &str| server.post("/api/hook/tool.execute.before", json!({ "tool": tool, "input": {} })).await.0;
+    let send =
+        async |tool: &str| server.post("/api/hook/tool.execute.before", json!({ "tool": tool, "input": {} })).await.0;
     assert_eq!(send("read").await, 200);
     until("it is restarted", async || server.status("guard").await["restarts"] == 1).await;
     assert_eq!(send("write").await, 403);
@@ -157,11 +194,16 @@ async fn status_explains_a_crash_and_plugin_stops_and_starts() {
 async fn sigterm_drains_runs_finalizers_and_reports_what_it_abandoned() {
     let project = Project::new().await;
     project.plugin("stuck", r#"await ctx.shell.hook("create.before", () => {}); return () => new Promise(() => {})"#);
-    project.plugin("tidy", r#"
+    project.plugin(
+        "tidy",
+        r#"
         await ctx.tool.hook("execute.before", async () => { await Bun.write("entered", ""); await Bun.sleep(700) })
-        return async () => { await ctx.storage.set("bye", 1); await Bun.write("finalized", "") }"#);
+        return async () => { await ctx.storage.set("bye", 1); await Bun.write("finalized", "") }"#,
+    );
     let mut server = project.serve().await;
-    let in_flight = tokio::spawn(answer(server.request("POST", "/api/hook/tool.execute.before").json(&json!({ "tool": "t", "input": {} }))));
+    let in_flight = tokio::spawn(answer(
+        server.request("POST", "/api/hook/tool.execute.before").json(&json!({ "tool": "t", "input": {} })),
+    ));
     until("the call is under way", async || project.dir.join("entered").exists()).await;
     assert_eq!(server.stop().await, Some(0));
     assert_eq!((in_flight.await.unwrap().0, project.dir.join("finalized").exists()), (200, true));
@@ -176,14 +218,18 @@ async fn a_spinning_worker_and_its_children_end_when_the_host_is_killed() {
     let server = project.serve().await;
     until("it spins", async || project.read("pids").ends_with(' ')).await;
     signal(server.child.id().unwrap(), Signal::KILL);
-    until("they end", async || !project.read("pids").split_whitespace().any(|pid| is_alive(pid.parse().unwrap()))).await;
+    until("they end", async || !project.read("pids").split_whitespace().any(|pid| is_alive(pid.parse().unwrap())))
+        .await;
     assert_contains(project.run(&["status"], "").await.stderr, "no server is running");
 }
 
 #[tokio::test]
 async fn a_package_plugin_shows_its_version_and_starts_from_the_cache() {
     let project = Project::new().await;
-    project.write("package/package.json", r#"{ "name": "packed-guard", "version": "1.2.3", "type": "module", "main": "lib.js" }"#);
+    project.write(
+        "package/package.json",
+        r#"{ "name": "packed-guard", "version": "1.2.3", "type": "module", "main": "lib.js" }"#,
+    );
     project.write("package/lib.js", r#"import { Plugin } from "@opencode/plugin"
         export default Plugin.define({ id: "packed", setup: (ctx) => ctx.tool.hook("execute.before", () => { throw new Error("packed") }) })"#);
     assert!(project.program("tar").args(["czf", "guard.tgz", "package"]).status().await.unwrap().success());

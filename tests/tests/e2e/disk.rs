@@ -15,8 +15,11 @@ use crate::project::{Project, assert_contains};
 /// A runtime on this folder, and the context of its plugin `keeper`.
 async fn open(folder: &Path) -> (Runtime, Context) {
     let (given, mut contexts) = tokio::sync::mpsc::unbounded_channel();
-    let keeper = Spec::new("keeper", move |ctx| std::future::ready(given.send(ctx).map_err(|_| anyhow::anyhow!("nobody wants it"))));
-    let runtime = Runtime::builder().spec(keeper).store(Store::on_disk(folder, Durability::Disk)).start().await.unwrap();
+    let keeper = Spec::new("keeper", move |ctx| {
+        std::future::ready(given.send(ctx).map_err(|_| anyhow::anyhow!("nobody wants it")))
+    });
+    let runtime =
+        Runtime::builder().spec(keeper).store(Store::on_disk(folder, Durability::Disk)).start().await.unwrap();
     (runtime, contexts.recv().await.unwrap())
 }
 
@@ -40,7 +43,11 @@ fn nested(levels: usize) -> Value {
 async fn no_key_or_value_damages_the_store() {
     let folder = tempfile::tempdir().unwrap();
     let (runtime, ctx) = open(folder.path()).await;
-    let kept = BTreeMap::from([(String::new(), json!(null)), ("\0".into(), nested(MAX_NESTING)), ("k".repeat(MAX_KEY), json!(1e300))]);
+    let kept = BTreeMap::from([
+        (String::new(), json!(null)),
+        ("\0".into(), nested(MAX_NESTING)),
+        ("k".repeat(MAX_KEY), json!(1e300)),
+    ]);
     for (key, value) in &kept {
         ctx.storage().set(key, value).await.unwrap();
     }
@@ -60,7 +67,8 @@ async fn writes_that_share_a_commit_keep_their_order() {
     let folder = tempfile::tempdir().unwrap();
     let ((runtime, ctx), mut random) = (open(folder.path()).await, fastrand::Rng::with_seed(7));
     ctx.store().open().await.unwrap();
-    let writes: Vec<_> = (0..900).map(|n| (format!("k{}", random.u8(..40)), (random.u8(..4) > 0).then_some(n))).collect();
+    let writes: Vec<_> =
+        (0..900).map(|n| (format!("k{}", random.u8(..40)), (random.u8(..4) > 0).then_some(n))).collect();
     let write = async |(key, value): &(String, Option<i32>)| match value {
         Some(value) => ctx.storage().set(key, value).await,
         None => ctx.storage().remove(key).await,
@@ -97,7 +105,9 @@ async fn a_second_process_and_a_newer_format_are_refused() {
     assert_eq!(first.get("/readyz").await.0, 200);
     first.stop().await;
 
-    let files = async || project.program("sh").args(["-c", "find data/data -type f -exec cksum {} +"]).output().await.unwrap().stdout;
+    let files = async || {
+        project.program("sh").args(["-c", "find data/data -type f -exec cksum {} +"]).output().await.unwrap().stdout
+    };
     let before = files().await;
     let newer = project.write("data/format", "2\n").run(&arguments, "").await;
     assert_eq!(newer.code, 2);
@@ -120,7 +130,10 @@ async fn put(server: &crate::project::Server, key: &str, bytes: usize) -> reqwes
 }
 
 async fn assert_none_missing(server: &crate::project::Server, keys: &[String]) {
-    assert_eq!(server.post("/api/tool/missing", json!({ "input": { "keys": keys } })).await.1["data"]["output"], json!([]));
+    assert_eq!(
+        server.post("/api/tool/missing", json!({ "input": { "keys": keys } })).await.1["data"]["output"],
+        json!([])
+    );
 }
 
 /// `HOOKYARD_KILLS` sets how often.

@@ -26,13 +26,16 @@ async fn a_slow_subscriber_blocks_nobody_and_learns_what_it_missed() {
 #[tokio::test]
 async fn a_script_hears_events_in_order_until_it_aborts() {
     let project = Project::new().await;
-    project.plugin("listener", r#"
+    project.plugin(
+        "listener",
+        r#"
         const stop = new AbortController(), heard = []
         const events = ctx.event.subscribe({ types: ["tick"], signal: stop.signal })
         void (async () => {
           for await (const event of events) if (heard.push(event.data) === 1000) stop.abort()
           await Bun.write("heard", JSON.stringify(heard))
-        })()"#);
+        })()"#,
+    );
     let runtime = project.runtime().start().await.unwrap();
     (0..1500).for_each(|n| runtime.event().publish("tick", || json!(n)));
     until("it has stopped listening", async || project.read("heard").ends_with(']')).await;

@@ -12,13 +12,22 @@ use crate::project::{Project, Ran, assert_contains, repository};
 async fn rust_and_script_examples_run_in_one_chain() {
     let project = Project::new().await;
     project.copy("plugins/examples/project", ".");
-    let budget = Spec::new("budget", hookyard_examples::budget).options(json!({ "calls": 1 }).as_object().unwrap().clone());
+    let budget =
+        Spec::new("budget", hookyard_examples::budget).options(json!({ "calls": 1 }).as_object().unwrap().clone());
     let builder = project.add_to(Runtime::builder().plugin("no-writes", hookyard_examples::no_writes)).spec(budget);
-    let runtime = builder.plugin("audit", hookyard_examples::audit).plugin("greeter", hookyard_examples::greeter).start().await.unwrap();
+    let runtime = builder
+        .plugin("audit", hookyard_examples::audit)
+        .plugin("greeter", hookyard_examples::greeter)
+        .start()
+        .await
+        .unwrap();
 
     let call = async |tool: &str, input| runtime.tool().call(ToolCall::new(tool, input)).await;
     assert_eq!(blame(call("write", json!({})).await), (ErrorKind::Rejected, "no-writes".into()));
-    assert_eq!(blame(call("read", json!({ "path": "app/.env.local" })).await), (ErrorKind::Rejected, "no-secrets".into()));
+    assert_eq!(
+        blame(call("read", json!({ "path": "app/.env.local" })).await),
+        (ErrorKind::Rejected, "no-secrets".into())
+    );
     assert_contains(json!(call("greet", json!({ "name": "Ada" })).await.unwrap()), "Hello Ada!");
     assert_eq!(blame(call("greet", json!({ "name": "Ada" })).await), (ErrorKind::Rejected, "budget".into()));
 

@@ -17,7 +17,11 @@ const FAULTS: [(&str, &str, Option<&str>); 8] = [
     ("signal", "process.kill(process.pid, 'SIGKILL')", Some("SIGKILL")),
     ("endless_loop", "for (;;) Bun.sleepSync(50)", Some("respond")),
     ("never_settles", "return new Promise(() => {})", None),
-    ("memory_growth", "for (const all = []; ; Bun.sleepSync(5)) all.push(Buffer.alloc(16 << 20, 1))", Some("over the limit of 150 MB")),
+    (
+        "memory_growth",
+        "for (const all = []; ; Bun.sleepSync(5)) all.push(Buffer.alloc(16 << 20, 1))",
+        Some("over the limit of 150 MB"),
+    ),
     ("garbage", "fs.writeSync(3, 'garbage\\n'); for (;;) Bun.sleepSync(50)", Some("broke the protocol")),
     ("flood", "for (let n = 0; n < 300; n++) fs.writeSync(1 + (n % 2), 'x'.repeat(20_000) + '\\n')", None),
 ];
@@ -71,7 +75,9 @@ impl Cell {
     async fn new(phase: &'static str, fault: &'static str, mode: Mode) -> Self {
         let (_, code, death) = FAULTS.into_iter().find(|(name, ..)| *name == fault).unwrap();
         let project = Project::new().await;
-        project.plugin("neighbour", NEIGHBOUR).write(".opencode/plugins/victim.ts", PLUGIN.replace("PHASE", phase).replace("FAULT", code));
+        project
+            .plugin("neighbour", NEIGHBOUR)
+            .write(".opencode/plugins/victim.ts", PLUGIN.replace("PHASE", phase).replace("FAULT", code));
         // Only a hang needs a short deadline, which a busy machine could otherwise miss.
         let deadline = if matches!(fault, "endless_loop" | "never_settles") { 2500 } else { 30_000 };
         let mut settings = json!({ "defaults": { "deadlineMs": deadline, "memoryMb": 150 }, "plugins": {} });
@@ -89,13 +95,23 @@ impl Cell {
     }
 
     async fn run(self) {
-        let runtime = if matches!(self.phase, "import" | "setup") { self.at_start().await } else { Some(self.in_service().await) };
+        let runtime = if matches!(self.phase, "import" | "setup") {
+            self.at_start().await
+        } else {
+            Some(self.in_service().await)
+        };
         assert!(self.project.dir.join("struck").exists());
         let Some(runtime) = runtime else { return };
         for id in ["victim", "neighbour"] {
-            until(&format!("{id} is back"), async || runtime.plugin().get(id).is_some_and(|plugin| plugin.state == State::Active)).await;
+            until(&format!("{id} is back"), async || {
+                runtime.plugin().get(id).is_some_and(|plugin| plugin.state == State::Active)
+            })
+            .await;
         }
-        until("the guard is in force", async || send(&runtime, "forbidden").await.is_err_and(|error| error.kind() == ErrorKind::Rejected)).await;
+        until("the guard is in force", async || {
+            send(&runtime, "forbidden").await.is_err_and(|error| error.kind() == ErrorKind::Rejected)
+        })
+        .await;
         assert_eq!(blame(send(&runtime, "secret").await), (ErrorKind::Rejected, "neighbour".into()));
         runtime.tool().call(ToolCall::new("work", json!({}))).await.unwrap();
         assert_eq!(blame(runtime.tool().call(ToolCall::new("risky", json!({}))).await).0, ErrorKind::NotFound);
@@ -132,18 +148,27 @@ impl Cell {
         let throws_out = self.fault == "throw" && matches!(self.phase, "transform" | "task");
         let crashes = self.phase != "finalizer" && (self.death.is_some() || throws_out);
         let expected = match (self.phase, self.fault) {
-            (_, "flood") | ("event" | "task" | "finalizer", _) | ("transform", "never_settles") | ("tool", "never_settles") => None,
+            (_, "flood")
+            | ("event" | "task" | "finalizer", _)
+            | ("transform", "never_settles")
+            | ("tool", "never_settles") => None,
             ("hook" | "transform", _) if self.mode == Mode::Optional => None,
             ("hook", "endless_loop" | "never_settles") => Some(ErrorKind::Late),
             ("hook" | "tool", "throw") => Some(ErrorKind::Errored),
             _ => Some(ErrorKind::Crashed),
         };
-        assert_eq!(outcome.map_err(|error| blame::<()>(Err(error))).err(), expected.map(|kind| (kind, "victim".to_owned())));
+        assert_eq!(
+            outcome.map_err(|error| blame::<()>(Err(error))).err(),
+            expected.map(|kind| (kind, "victim".to_owned()))
+        );
 
         until("the crash, if any, is dealt with", async || {
             if self.mode != Mode::Optional {
                 assert!(send(&runtime, "forbidden").await.is_err(), "a forbidden call passed");
-                assert!(!runtime.tool().snapshot().await.unwrap().tools.contains_key("risky"), "a removed tool came back");
+                assert!(
+                    !runtime.tool().snapshot().await.unwrap().tools.contains_key("risky"),
+                    "a removed tool came back"
+                );
             }
             status(&runtime, "victim").restarts == u64::from(crashes)
         })
@@ -155,7 +180,9 @@ impl Cell {
         if crashes && self.mode == Mode::Shared && self.death.is_some() {
             until("the neighbour is restarted", async || status(&runtime, "neighbour").state == State::Active).await;
             // A neighbour that moved in good order before the worker died has no cause.
-            status(&runtime, "neighbour").last_cause.inspect(|cause| assert_contains(cause, "plugin \"victim\" shares its worker"));
+            status(&runtime, "neighbour")
+                .last_cause
+                .inspect(|cause| assert_contains(cause, "plugin \"victim\" shares its worker"));
         }
         runtime
     }
@@ -170,7 +197,9 @@ impl Cell {
             "hook" => runtime.hooks().run(CreateBefore, &mut hookyard::hook::events::ShellCommand::new("ls")).await,
             "transform" => runtime.tool().reload().await,
             // A tool has no deadline, so this one runs on well past that of the hooks.
-            "tool" if self.fault == "never_settles" => Ok(drop(tokio::time::timeout(Duration::from_secs(4), work).await.unwrap_err())),
+            "tool" if self.fault == "never_settles" => {
+                Ok(drop(tokio::time::timeout(Duration::from_secs(4), work).await.unwrap_err()))
+            }
             "tool" => work.await.map(drop),
             "finalizer" => runtime.control("victim", Control::Restart).await,
             _ => Ok(struck.await),
@@ -199,14 +228,22 @@ async fn a_rust_plugin_that_panics_in_any_phase_is_back_in_force() {
         for phase in ["setup", "hook", "transform", "tool", "event", "task", "finalizer"] {
             let armed = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
             let arming = armed.clone();
-            let strike = move |at: &str| assert!(at != phase || !armed.swap(false, std::sync::atomic::Ordering::SeqCst), "boom");
+            let strike =
+                move |at: &str| assert!(at != phase || !armed.swap(false, std::sync::atomic::Ordering::SeqCst), "boom");
             let setup = move |ctx: Context| {
                 let [setup, hook, transform, tool, event, task, finalizer] = [(); 7].map(|()| strike.clone());
                 async move {
                     setup("setup");
-                    ctx.tool().hook(ExecuteBefore, |call| if call.tool == "forbidden" { Err(ToolError::new("no")) } else { Ok(()) }).await?;
+                    ctx.tool()
+                        .hook(
+                            ExecuteBefore,
+                            |call| if call.tool == "forbidden" { Err(ToolError::new("no")) } else { Ok(()) },
+                        )
+                        .await?;
                     ctx.tool().hook(ExecuteAfter, move |_| Ok(hook("hook"))).await?;
-                    let work = Tool::new("work", "", move |_: serde_json::Value, _| (tool("tool"), async { Ok(String::new()) }).1);
+                    let work = Tool::new("work", "", move |_: serde_json::Value, _| {
+                        (tool("tool"), async { Ok(String::new()) }).1
+                    });
                     ctx.tool().transform(move |tools| Ok((transform("transform"), tools.add(work.clone())).1)).await?;
                     let pokes = ctx.event().subscribe_to(["poke"]);
                     ctx.spawn(async move {
@@ -232,7 +269,10 @@ async fn a_rust_plugin_that_panics_in_any_phase_is_back_in_force() {
             match phase {
                 "setup" | "finalizer" => drop(runtime.control("victim", Control::Restart).await),
                 "transform" => assert_eq!(runtime.tool().reload().await.is_ok(), optional),
-                "hook" | "tool" => assert_eq!(runtime.tool().call(ToolCall::new("work", json!({}))).await.is_ok(), optional && phase == "hook"),
+                "hook" | "tool" => assert_eq!(
+                    runtime.tool().call(ToolCall::new("work", json!({}))).await.is_ok(),
+                    optional && phase == "hook"
+                ),
                 _ => runtime.event().publish("poke", || json!({})),
             }
             let crashes = u64::from(phase != "finalizer");
@@ -242,7 +282,10 @@ async fn a_rust_plugin_that_panics_in_any_phase_is_back_in_force() {
             })
             .await;
             until_state(&runtime, "victim", State::Active).await;
-            assert_eq!(status(&runtime, "victim").last_cause.is_some_and(|cause| cause.contains("panicked: boom")), crashes == 1);
+            assert_eq!(
+                status(&runtime, "victim").last_cause.is_some_and(|cause| cause.contains("panicked: boom")),
+                crashes == 1
+            );
             assert_eq!(blame(send(&runtime, "forbidden").await).0, ErrorKind::Rejected);
             runtime.tool().call(ToolCall::new("work", json!({}))).await.unwrap();
         }
@@ -252,10 +295,16 @@ async fn a_rust_plugin_that_panics_in_any_phase_is_back_in_force() {
 #[tokio::test]
 async fn an_unhandled_rejection_is_logged_and_is_no_crash() {
     let project = Project::new().await;
-    project.plugin("careless", r#"await ctx.tool.hook("execute.before", () => void Promise.reject(new Error("nobody listens")))"#);
+    project.plugin(
+        "careless",
+        r#"await ctx.tool.hook("execute.before", () => void Promise.reject(new Error("nobody listens")))"#,
+    );
     let runtime = project.runtime().start().await.unwrap();
     send(&runtime, "read").await.unwrap();
-    until("it is logged", async || status(&runtime, "careless").inspection.output.join("\n").contains("unhandled rejection: nobody listens")).await;
+    until("it is logged", async || {
+        status(&runtime, "careless").inspection.output.join("\n").contains("unhandled rejection: nobody listens")
+    })
+    .await;
     send(&runtime, "read").await.unwrap();
     assert_eq!(status(&runtime, "careless").restarts, 0);
 }
@@ -264,7 +313,10 @@ async fn an_unhandled_rejection_is_logged_and_is_no_crash() {
 async fn a_neighbour_that_keeps_crashing_fails_alone() {
     let project = Project::new().await;
     project.plugin("a-guard", NEIGHBOUR).plugin("b-flaky", "setTimeout(() => process.exit(3), 150)");
-    project.write("hookyard.jsonc", r#"{ "plugins": { "a-guard": { "worker": "both" }, "b-flaky": { "worker": "both", "optional": true } } }"#);
+    project.write(
+        "hookyard.jsonc",
+        r#"{ "plugins": { "a-guard": { "worker": "both" }, "b-flaky": { "worker": "both", "optional": true } } }"#,
+    );
     let runtime = project.runtime().supervision(brisk()).start().await.unwrap();
     until_state(&runtime, "b-flaky", State::Failed).await;
     until_state(&runtime, "a-guard", State::Active).await;

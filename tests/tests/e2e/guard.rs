@@ -76,7 +76,9 @@ async fn rust_guard(kind: Kind, ctx: Context) -> Result<()> {
         tokio::time::sleep(PAUSE).await;
     }
     let journal = dir.join("journal");
-    ctx.defer(async move { Ok(std::fs::write(&journal, std::fs::read_to_string(&journal).unwrap_or_default() + "finalized\n")?) });
+    ctx.defer(async move {
+        Ok(std::fs::write(&journal, std::fs::read_to_string(&journal).unwrap_or_default() + "finalized\n")?)
+    });
     let tool = move |dir: &Path, call: &mut ToolCall| {
         sign(call, "guard");
         while must_wait(&call.tool, dir) {

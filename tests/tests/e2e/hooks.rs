@@ -21,7 +21,8 @@ async fn fire(runtime: &Runtime, hook: &str, event: Value) -> Result<Value, hook
 
 #[tokio::test]
 async fn every_hook_takes_a_short_event_and_passes_unknown_fields_through_a_worker() {
-    let conversation = json!({ "messages": [{ "role": "user", "content": [{ "type": "text", "text": "hi", "more": 1 }] }] });
+    let conversation =
+        json!({ "messages": [{ "role": "user", "content": [{ "type": "text", "text": "hi", "more": 1 }] }] });
     let request = json!({ "url": "http://127.0.0.1/v1", "method": "POST", "body": "{}" });
     let event_of = |hook: &str| match hook {
         "tool.execute.before" => json!({ "tool": "read", "input": {} }),
@@ -34,7 +35,9 @@ async fn every_hook_takes_a_short_event_and_passes_unknown_fields_through_a_work
         "session.http.response" => json!({ "request": request, "response": { "status": 200, "body": "ok" } }),
         "session.experimental.ws.handshake" => json!({ "url": "ws://127.0.0.1" }),
         "session.experimental.ws.send" | "session.experimental.ws.receive" => json!({ "frame": "{}" }),
-        "session.retry" => json!({ "error": { "type": "x", "message": "y" }, "attempt": 2, "decision": { "retry": false } }),
+        "session.retry" => {
+            json!({ "error": { "type": "x", "message": "y" }, "attempt": 2, "decision": { "retry": false } })
+        }
         _ => json!({}),
     };
     let hooks: Vec<_> = NamedHook::all().map(NamedHook::name).filter(|name| !name.starts_with("aisdk")).collect();
@@ -43,26 +46,36 @@ async fn every_hook_takes_a_short_event_and_passes_unknown_fields_through_a_work
         format!("await ctx.{domain}.hook({name:?}, (event) => void (event.added = event.unknown.a + 1))\n")
     };
     let project = Project::new().await;
-    let runtime = project.plugin("all", &hooks.iter().map(register).collect::<String>()).runtime().start().await.unwrap();
+    let runtime =
+        project.plugin("all", &hooks.iter().map(register).collect::<String>()).runtime().start().await.unwrap();
     for hook in hooks {
         let mut event = event_of(hook);
         event["unknown"] = json!({ "a": 1 });
         let after = fire(&runtime, hook, event.clone()).await.unwrap();
-        assert_eq!((&after["unknown"], &after["added"], &after["messages"]), (&event["unknown"], &json!(2), &event["messages"]), "{hook}");
+        assert_eq!(
+            (&after["unknown"], &after["added"], &after["messages"]),
+            (&event["unknown"], &json!(2), &event["messages"]),
+            "{hook}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_scoped_stage_runs_for_its_provider_alone() {
     let project = Project::new().await;
-    project.plugin("script", r#"await ctx.session.hook("model.request", (e) => void (e.headers.script = "1"), { providerID: "south" })"#);
+    project.plugin(
+        "script",
+        r#"await ctx.session.hook("model.request", (e) => void (e.headers.script = "1"), { providerID: "south" })"#,
+    );
     let rust = async |ctx: Context| {
         let mark = |request: &mut ModelRequest| Ok(drop(request.headers.insert("rust".into(), "1".into())));
         ctx.hooks().for_provider("north").hook(SessionModelRequest, mark).await?;
         Ok(())
     };
     let runtime = project.runtime().plugin("rust", rust).start().await.unwrap();
-    for (provider, headers) in [("north", json!({ "rust": "1" })), ("south", json!({ "script": "1" })), ("east", json!({}))] {
+    for (provider, headers) in
+        [("north", json!({ "rust": "1" })), ("south", json!({ "script": "1" })), ("east", json!({}))]
+    {
         let event = json!({ "model": { "providerID": provider, "id": "m" } });
         assert_eq!(fire(&runtime, "session.model.request", event).await.unwrap()["headers"], headers);
     }
@@ -91,18 +104,28 @@ async fn a_hook_may_dispose_itself_and_reload_a_domain() {
 #[tokio::test]
 async fn a_hook_may_enter_its_own_chain_up_to_a_depth() {
     let project = Project::new().await;
-    project.plugin("script", r#"await ctx.permission.hook("evaluate", async (event) => {
+    project.plugin(
+        "script",
+        r#"await ctx.permission.hook("evaluate", async (event) => {
         const left = Number(event.resources[0])
-        if (left > 0) await ctx.permission.assert({ sessionID: "s", action: "a", resources: [String(left - 1)] }) })"#);
+        if (left > 0) await ctx.permission.assert({ sessionID: "s", action: "a", resources: [String(left - 1)] }) })"#,
+    );
     let rust = async |ctx: Context| {
-        let again = ctx.tool().hook_async(ExecuteBefore, ctx.clone(), async |ctx, call| match call.tool.parse::<u32>()? {
-            0 => Ok(()),
-            left => Ok(Box::pin(send(ctx, &(left - 1).to_string())).await.map(drop)?),
-        });
+        let again =
+            ctx.tool().hook_async(ExecuteBefore, ctx.clone(), async |ctx, call| match call.tool.parse::<u32>()? {
+                0 => Ok(()),
+                left => Ok(Box::pin(send(ctx, &(left - 1).to_string())).await.map(drop)?),
+            });
         Ok(again.await.map(drop)?)
     };
     let runtime = project.runtime().plugin("rust", rust).start().await.unwrap();
-    let evaluate = |depth: u32| fire(&runtime, "permission.evaluate", json!({ "action": "a", "resources": [depth.to_string()], "effect": "allow" }));
+    let evaluate = |depth: u32| {
+        fire(
+            &runtime,
+            "permission.evaluate",
+            json!({ "action": "a", "resources": [depth.to_string()], "effect": "allow" }),
+        )
+    };
     evaluate(MAX_DEPTH - 1).await.unwrap();
     assert_contains(evaluate(MAX_DEPTH).await.unwrap_err(), "from within 16 hooks");
     send(&runtime, &(MAX_DEPTH - 1).to_string()).await.unwrap();
@@ -122,7 +145,14 @@ async fn setup_runs_on_the_chains_as_they_stand_also_when_it_restarts() {
             Ok(())
         }
     };
-    let runtime = Runtime::builder().spec(signer("first")).plugin("middle", middle).spec(signer("last")).throw_away().start().await.unwrap();
+    let runtime = Runtime::builder()
+        .spec(signer("first"))
+        .plugin("middle", middle)
+        .spec(signer("last"))
+        .throw_away()
+        .start()
+        .await
+        .unwrap();
     runtime.control("middle", hookyard::plugin::Control::Restart).await.unwrap();
     assert_eq!(*seen.lock(), ["first", "first last"]);
 }
@@ -154,14 +184,28 @@ async fn what_a_script_cannot_send_as_json_fails_only_that_call() {
         await ctx.tool.hook("execute.before", (call) => { if (call.tool === "number") call.tool = 5; else if (call.tool in values) call.input = values[call.tool] })
         await ctx.shell.hook("create.before", (shell) => { throw values[shell.command] })"#);
     let runtime = project.runtime().start().await.unwrap();
-    let input_after = async |tool: &str| fire(&runtime, "tool.execute.before", json!({ "tool": tool, "input": 1 })).await.map(|mut call| call["input"].take());
-    for (tool, why) in [("cycle", "cyclic"), ("big", "BigInt"), ("deep", "recursion limit"), ("huge", "64 MiB"), ("gone", "`input`"), ("number", "tool: invalid type")] {
+    let input_after = async |tool: &str| {
+        fire(&runtime, "tool.execute.before", json!({ "tool": tool, "input": 1 }))
+            .await
+            .map(|mut call| call["input"].take())
+    };
+    for (tool, why) in [
+        ("cycle", "cyclic"),
+        ("big", "BigInt"),
+        ("deep", "recursion limit"),
+        ("huge", "64 MiB"),
+        ("gone", "`input`"),
+        ("number", "tool: invalid type"),
+    ] {
         let error = input_after(tool).await.unwrap_err();
         assert_eq!((error.kind(), error.plugin()), (ErrorKind::Errored, Some("odd")), "{error}");
         assert_contains(error, why);
     }
     for thrown in ["cycle", "big", "gone", "half"] {
-        assert_eq!(blame(fire(&runtime, "shell.create.before", json!({ "command": thrown })).await).0, ErrorKind::Errored);
+        assert_eq!(
+            blame(fire(&runtime, "shell.create.before", json!({ "command": thrown })).await).0,
+            ErrorKind::Errored
+        );
     }
     assert_eq!(input_after("half").await.unwrap(), "a\u{fffd}\\ud83d😀");
     assert_eq!(input_after("holes").await.unwrap(), json!({ "b": [null] }));
@@ -171,13 +215,16 @@ async fn what_a_script_cannot_send_as_json_fails_only_that_call() {
 #[tokio::test]
 async fn a_worker_with_too_many_calls_refuses_more_and_recovers() {
     let project = Project::new().await;
-    project.plugin("busy", r#"
+    project.plugin(
+        "busy",
+        r#"
         const open = (async () => { while (!require("node:fs").existsSync("open")) await Bun.sleep(10) })()
-        await ctx.tool.hook("execute.before", () => open)"#);
+        await ctx.tool.hook("execute.before", () => open)"#,
+    );
     let runtime = project.runtime().start().await.unwrap();
-    let send_all = futures::future::join_all((0..5000).map(|_| async {
-        send(&runtime, "read").await.inspect_err(|_| drop(project.write("open", "")))
-    }));
+    let send_all = futures::future::join_all(
+        (0..5000).map(|_| async { send(&runtime, "read").await.inspect_err(|_| drop(project.write("open", ""))) }),
+    );
     let refused: Vec<_> = send_all.await.into_iter().filter(Result::is_err).map(blame).collect();
     assert!(!refused.is_empty() && refused.len() < 1000, "{} were refused", refused.len());
     assert!(refused.iter().all(|refusal| *refusal == (ErrorKind::Overloaded, "busy".into())));
@@ -220,7 +267,13 @@ async fn mistakes_are_warnings_that_name_the_plugin_and_the_fix() {
     let runtime = project.runtime().start().await.unwrap();
     assert_contains(status(&runtime, "idle").warnings.join("\n"), "registers nothing");
     let warnings = status(&runtime, "typos").warnings.join("\n");
-    for part in ["the nearest is \"tool.execute.before\"", "tool \"mute\"", "`description`", "input: not a JSON Schema", "ctx.tool.teleport"] {
+    for part in [
+        "the nearest is \"tool.execute.before\"",
+        "tool \"mute\"",
+        "`description`",
+        "input: not a JSON Schema",
+        "ctx.tool.teleport",
+    ] {
         assert_contains(&warnings, part);
     }
 }

@@ -5,8 +5,11 @@
 mod project;
 
 mod bench;
+mod calls;
 mod catalog;
+mod commands;
 mod conformance;
+mod disk;
 mod domains;
 mod drivers;
 mod observability;
@@ -19,7 +22,8 @@ mod examples;
 mod faults;
 mod guard;
 mod hooks;
+mod observability;
 mod reload;
+mod sessions;
 mod stages;
 mod tools;
-mod calls;

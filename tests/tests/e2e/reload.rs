@@ -11,7 +11,9 @@ use crate::project::{Project, assert_contains, is_alive, until};
 const GUARD: &str = ".opencode/plugins/guard.ts";
 
 fn signing(word: &str) -> String {
-    format!(r#"export default {{ id: "guard", setup: (ctx) => ctx.tool.hook("execute.before", (call) => void (call.input += " " + {word})) }}"#)
+    format!(
+        r#"export default {{ id: "guard", setup: (ctx) => ctx.tool.hook("execute.before", (call) => void (call.input += " " + {word})) }}"#
+    )
 }
 
 async fn watched(project: &Project) -> Runtime {
@@ -51,7 +53,8 @@ async fn a_change_to_an_imported_file_or_to_the_options_reloads() {
     let imports = "import { word } from '../lib/word'\nimport data from '../lib/data.json'\n";
     project.write("guard/index.ts", imports.to_owned() + &signing("word + data.word + ctx.options.word"));
     project.write("lib/word.ts", "export const word = 'a'").write("lib/data.json", r#"{ "word": "a" }"#);
-    let config = |word: &str| format!(r#"{{ "plugins": [{{ "package": "./guard", "options": {{ "word": "{word}" }} }}] }}"#);
+    let config =
+        |word: &str| format!(r#"{{ "plugins": [{{ "package": "./guard", "options": {{ "word": "{word}" }} }}] }}"#);
     let runtime = watched(project.write("opencode.json", config("a"))).await;
     let updates = runtime.event().subscribe_to(["config.updated"]);
     project.write("lib/word.ts", "export const word = 'b'");
@@ -138,12 +141,17 @@ async fn a_new_plugin_takes_its_place_and_a_new_id_leaves_no_gap() {
 async fn nothing_of_an_old_instance_survives() {
     for settings in ["{}", r#"{ "plugins": { "guard": { "worker": "both" }, "other": { "worker": "both" } } }"#] {
         let project = Project::new().await;
-        project.write("hookyard.jsonc", settings).plugin("other", r#"await ctx.tool.hook("execute.before", (call) => void (call.input += " other"))"#);
-        project.plugin("guard", r#"
+        project
+            .write("hookyard.jsonc", settings)
+            .plugin("other", r#"await ctx.tool.hook("execute.before", (call) => void (call.input += " other"))"#);
+        project.plugin(
+            "guard",
+            r#"
             setInterval(() => {}, 10)
             await Bun.write("pids", `${process.pid} ${Bun.spawn(["sleep", "600"]).pid}`)
             await ctx.tool.transform((editor) => editor.add({ name: "old", description: "", input: {}, execute() {} }))
-            await ctx.tool.hook("execute.before", (call) => void (call.input += "old"))"#);
+            await ctx.tool.hook("execute.before", (call) => void (call.input += "old"))"#,
+        );
         let runtime = watched(&project).await;
         project.write(GUARD, signing("'new'"));
         until_signed(&runtime, "old other", "new other").await;

@@ -23,13 +23,16 @@ async fn until_entered(project: &Project) {
 }
 
 async fn until_waiting(runtime: &Runtime, calls: usize) {
-    until("calls are waiting", async || NamedHook::find("tool.execute.before").unwrap().waiting(runtime) == calls).await;
+    until("calls are waiting", async || NamedHook::find("tool.execute.before").unwrap().waiting(runtime) == calls)
+        .await;
 }
 
 for_each_kind!(stages_run_in_plugin_order_and_later_ones_follow);
 async fn stages_run_in_plugin_order_and_later_ones_follow(kind: Kind) {
     let (_project, runtime) = start(kind, "").await;
-    let late = runtime.tool().hook(ExecuteBefore, |call| Ok(call.input = format!("{} late", call.input.as_str().unwrap()).into()));
+    let late = runtime
+        .tool()
+        .hook(ExecuteBefore, |call| Ok(call.input = format!("{} late", call.input.as_str().unwrap()).into()));
     let late = late.await.unwrap();
     runtime.control("guard", Control::Restart).await.unwrap();
     assert_eq!(send(&runtime, "read").await.unwrap(), "first guard last late");
@@ -42,8 +45,14 @@ for_each_kind!(a_throw_rejects_in_execute_before_and_errors_elsewhere);
 async fn a_throw_rejects_in_execute_before_and_errors_elsewhere(kind: Kind) {
     let (_project, runtime) = start(kind, "").await;
     let refusal = send(&runtime, "forbidden").await.unwrap_err();
-    assert_eq!((refusal.kind(), refusal.plugin(), refusal.message()), (ErrorKind::Rejected, Some("guard"), "forbidden"));
-    assert_eq!(blame(runtime.hooks().run(CreateBefore, &mut ShellCommand::new("forbidden")).await), guard(ErrorKind::Errored));
+    assert_eq!(
+        (refusal.kind(), refusal.plugin(), refusal.message()),
+        (ErrorKind::Rejected, Some("guard"), "forbidden")
+    );
+    assert_eq!(
+        blame(runtime.hooks().run(CreateBefore, &mut ShellCommand::new("forbidden")).await),
+        guard(ErrorKind::Errored)
+    );
 
     let guard = status(&runtime, "guard");
     assert_eq!((guard.state, guard.restarts), (State::Active, 0));
@@ -78,11 +87,13 @@ async fn calls_wait_for_a_restart_while_other_chains_carry_on(kind: Kind) {
 for_each_kind!(waiting_is_bounded_in_time_and_in_number);
 async fn waiting_is_bounded_in_time_and_in_number(kind: Kind) {
     let project = Project::new().await;
-    let runtime = guarded(&project, kind, "", Supervision { patience: Duration::from_secs(3), ..brisk() }).start().await.unwrap();
+    let runtime =
+        guarded(&project, kind, "", Supervision { patience: Duration::from_secs(3), ..brisk() }).start().await.unwrap();
     project.write("slow", "");
     send(&runtime, "crash").await.unwrap_err();
     let outcomes = futures::future::join_all((0..4100).map(|_| send(&runtime, "read"))).await.into_iter().map(blame);
-    let (overloaded, timed_out): (Vec<_>, Vec<_>) = outcomes.partition(|outcome| *outcome == guard(ErrorKind::Overloaded));
+    let (overloaded, timed_out): (Vec<_>, Vec<_>) =
+        outcomes.partition(|outcome| *outcome == guard(ErrorKind::Overloaded));
     assert_eq!(overloaded.len(), 4);
     assert!(timed_out.iter().all(|outcome| *outcome == guard(ErrorKind::Unavailable)), "{:?}", timed_out[0]);
 
@@ -185,7 +196,10 @@ async fn a_stop_lets_calls_finish_then_finalizes_and_opens_the_chain(kind: Kind)
 for_each_kind!(a_shutdown_cancels_calls_after_the_grace_and_says_so: inline_async Async, mailbox Mailbox, worker Worker);
 async fn a_shutdown_cancels_calls_after_the_grace_and_says_so(kind: Kind) {
     let project = Project::new().await;
-    let runtime = guarded(&project, kind, "", Supervision { grace: Duration::from_millis(700), ..brisk() }).start().await.unwrap();
+    let runtime = guarded(&project, kind, "", Supervision { grace: Duration::from_millis(700), ..brisk() })
+        .start()
+        .await
+        .unwrap();
     project.write("waiting", "");
     let in_flight = send_in_background(&runtime, "wait");
     until_entered(&project).await;

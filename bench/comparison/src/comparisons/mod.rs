@@ -3,6 +3,7 @@
 mod catalog;
 mod hooks;
 mod http;
+mod recovery;
 mod reload;
 mod scale;
 mod sessions;
@@ -43,4 +44,5 @@ comparisons! {
     scale,
     storage,
     catalog,
+    recovery,
 }

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
+use hookyard::Location;
 use hookyard::plugin::{Spec, Supervision};
 use hookyard::prelude::*;
-use hookyard::Location;
 use hookyard_script::{Script, Scripts};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -39,7 +39,8 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
     let project = Project::empty()?;
     let entry = project.directory().join(".opencode/plugins/guard.ts");
     std::fs::write(&entry, source)?;
-    let builder = Runtime::builder().project(project.directory()).environment(std::iter::empty::<(&str, &str)>().collect());
+    let builder =
+        Runtime::builder().project(project.directory()).environment(std::iter::empty::<(&str, &str)>().collect());
     let runtime = builder.cache(&rig.cache).supervision(tireless()).throw_away().start().await?;
     let scripts = Scripts::new(rig.toolchain.clone(), Location::of(&project.directory())?).await?;
     let script = Script { entry, name: "guard".into(), worker: None, memory_mb: 1024, deadline: None };
@@ -68,11 +69,13 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
 async fn rust() -> Result<Row> {
     let guard = async |ctx: Context| {
         // Unlike `panic!`, this prints nothing.
-        let falls = |call: &mut ToolCall| if call.tool == "panic" { std::panic::resume_unwind(Box::new("")) } else { Ok(()) };
+        let falls =
+            |call: &mut ToolCall| if call.tool == "panic" { std::panic::resume_unwind(Box::new("")) } else { Ok(()) };
         ctx.tool().hook(ExecuteBefore, falls).await?;
         Ok(())
     };
-    let runtime = Runtime::builder().spec(Spec::new("guard", guard).supervision(tireless())).throw_away().start().await?;
+    let runtime =
+        Runtime::builder().spec(Spec::new("guard", guard).supervision(tireless())).throw_away().start().await?;
     let mailbox = runtime.mailbox(()).await?;
     let [back, trip] = medians(ROUNDS, async || {
         let began = Instant::now();
@@ -86,5 +89,11 @@ async fn rust() -> Result<Row> {
     })
     .await?;
     runtime.shutdown().await;
-    Ok(Row::new("Rust plugin back in force after a panic", Unit::Seconds, back, ("one mailbox round trip", trip), Target::Within(100.0)))
+    Ok(Row::new(
+        "Rust plugin back in force after a panic",
+        Unit::Seconds,
+        back,
+        ("one mailbox round trip", trip),
+        Target::Within(100.0),
+    ))
 }
