@@ -5,7 +5,6 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 use super::{AnyDomain, Drafts};
-use crate::plugin::Phase;
 use crate::{Context, Error, Registration};
 
 /// A transform that runs in another process.
@@ -51,7 +50,8 @@ impl<'a> NamedDomain<'a> {
 
     /// See [`Domain::reload`](super::Domain::reload).
     pub async fn reload(self, ctx: &Context) -> Result<(), Error> {
-        self.0.invalidate(!ctx.instance.has_reached(Phase::Active));
+        // The request below starts the replay, so that it is this replay whose failure the caller hears of.
+        self.0.invalidate(true);
         super::handle::settle(ctx, self.0).await
     }
 }

@@ -1,7 +1,6 @@
 //! An ordered table of entries, which is what most editors are made of.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -47,8 +46,11 @@ pub struct Table<T> {
     scope: String,
     /// A removal leaves a gap, so that removing many entries takes linear time.
     rows: Vec<Option<Row<T>>>,
-    index: HashMap<String, usize>,
+    /// Built on the first look-up, since a large table is often only listed, or updated as a whole.
+    index: OnceLock<Index>,
 }
+
+type Index = foldhash::HashMap<String, usize>;
 
 struct Row<T> {
     /// Changes when the entry is replaced, so that a script's draft of the old one is not written over the new.
@@ -65,8 +67,7 @@ impl<T: Entry> Table<T> {
     /// A table that belongs to something, as models do to a provider, and starts with entries known to be valid.
     pub fn scoped(replay: &Replay, scope: &str, entries: impl IntoIterator<Item = Arc<T>>) -> Self {
         let rows: Vec<_> = entries.into_iter().map(|entry| Some(Row { birth: 0, entry })).collect();
-        let index = rows.iter().flatten().enumerate().map(|(at, row)| (row.entry.key(), at)).collect();
-        Self { replay: replay.clone(), scope: scope.to_owned(), rows, index }
+        Self { replay: replay.clone(), scope: scope.to_owned(), rows, index: OnceLock::new() }
     }
 
     /// Every entry.
@@ -89,7 +90,8 @@ impl<T: Entry> Table<T> {
 
     /// Adds an entry that is known to be valid, without copying it.
     pub fn add_shared(&mut self, entry: Arc<T>) {
-        let at = *self.index.entry(entry.key()).or_insert(self.rows.len());
+        let end = self.rows.len();
+        let at = self.edit_index(|index| *index.entry(entry.key()).or_insert(end));
         let row = Some(Row { birth: id::serial(), entry });
         match self.rows.get_mut(at) {
             Some(replaced) => {
@@ -116,7 +118,7 @@ impl<T: Entry> Table<T> {
     /// Removes an entry, if it is there.
     pub fn remove(&mut self, key: &str) {
         self.replay.restrict();
-        if let Some(at) = self.index.remove(key) {
+        if let Some(at) = self.edit_index(|index| index.remove(key)) {
             self.rows[at] = None;
         }
     }
@@ -137,20 +139,30 @@ impl<T: Entry> Table<T> {
         self.into_shared().map(|entry| (entry.key(), entry)).collect()
     }
 
+    fn index(&self) -> &Index {
+        let keyed = |(at, row): (usize, &Option<Row<T>>)| Some((row.as_ref()?.entry.key(), at));
+        self.index.get_or_init(|| self.rows.iter().enumerate().filter_map(keyed).collect())
+    }
+
+    fn edit_index<R>(&mut self, edit: impl FnOnce(&mut Index) -> R) -> R {
+        self.index();
+        edit(self.index.get_mut().unwrap_or_else(|| unreachable!("it was just built")))
+    }
+
     fn row(&self, key: &str) -> Option<&Row<T>> {
-        self.rows[*self.index.get(key)?].as_ref()
+        self.rows[*self.index().get(key)?].as_ref()
     }
 
     /// Finds the entry for an update, or creates it if its kind allows that. Only creating is no restriction.
     fn open(&mut self, key: &str) -> Option<usize> {
-        if !self.index.contains_key(key)
+        if !self.index().contains_key(key)
             && let Some(blank) = T::blank(&self.scope, key)
         {
             self.add(blank);
         } else {
             self.replay.restrict();
         }
-        self.index.get(key).copied()
+        self.index().get(key).copied()
     }
 
     fn update_at(&mut self, at: usize, edit: impl FnOnce(&mut T)) {
@@ -196,7 +208,7 @@ impl<T: Entry> Draft for Table<T> {
     }
 
     fn put(&mut self, key: &str, birth: u64, entry: Piece<'_>) {
-        let Some(&at) = self.index.get(key).filter(|_| self.row(key).is_some_and(|row| row.birth == birth)) else {
+        let Some(&at) = self.index().get(key).filter(|_| self.row(key).is_some_and(|row| row.birth == birth)) else {
             return;
         };
         match entry.decode() {

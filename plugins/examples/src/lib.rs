@@ -55,3 +55,9 @@ pub async fn greeter(ctx: Context) -> Result<()> {
         .await?;
     Ok(())
 }
+
+/// Runs the Rust examples of the README and the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;

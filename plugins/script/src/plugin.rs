@@ -154,7 +154,13 @@ impl Seat {
                 let cause = [error.message().to_owned()].into_iter().chain(said).collect::<Vec<_>>().join("\n");
                 return Err(ImportError { cause, files });
             }
-            Err(_) => return Err(fail(format!("importing it did not finish within {limit:?}"))),
+            Err(_) => {
+                // It may be spinning, and then its neighbours would wait on this worker in vain.
+                let cause = format!("importing it did not finish within {limit:?}");
+                link.condemn(cause.clone());
+                link.ended().await;
+                return Err(fail(cause));
+            }
         };
         if !is_shared {
             worker.process.output.rename(&imported.id);

@@ -3,7 +3,7 @@
 // It knows no domain's rules. Writes are buffered, and the host is asked only when an answer depends on a rule: what a
 // write came to, or whether an update creates its entry.
 import { withStack } from "./errors.ts"
-import { exchange, format, type Frame } from "./frame.ts"
+import { exchange, format, post, type Frame } from "./frame.ts"
 import { unwrap } from "./link.ts"
 import type { Callback, Plugin } from "./plugin.ts"
 import { Encoded, collecting, decode, finish, parser } from "./values.ts"
@@ -16,6 +16,9 @@ export interface Codec<T> {
 
 /** From this many reads of single rows on, and at each doubling, the whole table is fetched. */
 const BULK_AFTER = 8
+
+/** So many writes are sent ahead, so that the host applies them while the next ones are being encoded. */
+const AHEAD = 200
 
 export function runTransform(plugin: Plugin, transform: (drafts: Drafts) => void): Encoded {
   const drafts = new Drafts(plugin)
@@ -33,6 +36,7 @@ export class Drafts {
   private attachments: unknown[] = []
   /** Rows that were updated and are not written yet. */
   readonly updated = new Map<Row, Table<unknown>>()
+  private isAhead = false
   private hasEnded = false
 
   constructor(private readonly plugin: Plugin) {}
@@ -65,6 +69,11 @@ export class Drafts {
   write(verb: string, path: string, key = "", value: unknown = null, birth = 0): void {
     this.assertOpen()
     if (verb !== "put" && verb !== "restrict") for (const [row, table] of this.updated) table.writeBack(row)
+    if (this.batch.length >= AHEAD) {
+      const { attachments, body } = this.take()
+      post(format("call", 0, "", attachments, body))
+      this.isAhead = true
+    }
     const json = value instanceof Encoded ? value.body : collecting(this.attachments, () => JSON.stringify(value))
     this.batch.push(`["${verb}",${path},${JSON.stringify(String(key))},${birth},${json ?? null}]`)
   }
@@ -84,6 +93,8 @@ export class Drafts {
 
   end(): Encoded {
     for (const table of this.tables.values()) table.writeBackAll()
+    // The last batch goes back with the answer on the other socket, where it could overtake those sent ahead.
+    if (this.isAhead) this.exchange()
     this.hasEnded = true
     return this.take()
   }

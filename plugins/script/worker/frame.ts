@@ -46,10 +46,15 @@ export function splitter(each: (frame: Frame) => void): (bytes: Buffer) => void 
 const BLOCKING_SOCKET = 4
 let chunk: Buffer | undefined
 
-/** Sends a frame on the second socket, and blocks until the answer has come. */
-export function exchange(line: string): Frame {
+/** Sends a frame on the second socket. */
+export function post(line: string): void {
   const bytes = Buffer.from(line)
   for (let sent = 0; sent < bytes.length;) sent += writeSync(BLOCKING_SOCKET, bytes, sent)
+}
+
+/** Posts a frame, and blocks until the answer has come. */
+export function exchange(line: string): Frame {
+  post(line)
   let answer: Frame | undefined
   const take = splitter((frame) => (answer = frame))
   chunk ??= Buffer.allocUnsafe(256 * 1024)

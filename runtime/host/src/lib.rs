@@ -34,10 +34,8 @@ pub mod watch;
 
 mod builder;
 mod builtin;
-mod configured;
 mod loader;
 mod reload;
-mod resources;
 mod runtime;
 
 pub use builder::{Builder, StartError, data_folder};

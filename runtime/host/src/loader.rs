@@ -11,7 +11,7 @@ use hookyard_script::install::{Package, Toolchain, cache_dir};
 use hookyard_script::{ImportError, Script, ScriptPlugin, Scripts};
 
 use crate::config::{Config, ConfigError, Environment, Origin, PluginEntry, entry_point};
-use crate::{Builder, StartError, builtin, configured, resources};
+use crate::{Builder, StartError, builtin};
 
 pub(crate) struct Loader {
     builder: Builder,
@@ -94,9 +94,7 @@ impl Loader {
             self.scripts = Some(self.prepare_scripts().await?);
         }
         let config = self.config.as_ref();
-        let mut plan = Plan { specs: builtin::before(config)?, problems: Vec::new(), fatal: None };
-        plan.specs.extend(config.and_then(|config| configured::catalog(config, &self.builder)));
-        plan.specs.extend(resources::before(config, &self.builder)?);
+        let mut plan = Plan { specs: builtin::before(config, &self.builder)?, problems: Vec::new(), fatal: None };
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let (Some(config), Some(scripts)) = (config, &self.scripts) {
             let wanted = config.plugins.iter().zip(config.needs_import()).filter(|(_, wanted)| *wanted);
@@ -107,10 +105,8 @@ impl Loader {
             self.add_scripts(config, &mut plan);
         }
         plan.specs.extend(self.builder.after.iter().map(|spec| self.with_settings(spec.clone(), None)));
-        plan.specs.extend(resources::after(config, &self.builder)?);
-        plan.specs.extend(builtin::after(config)?);
+        plan.specs.extend(builtin::after(config, &self.builder)?);
         if let Some(config) = config {
-            plan.specs.extend(configured::plugins(config)?);
             let ids: Vec<_> =
                 self.known.values().filter_map(Known::id).chain(plan.specs.iter().map(|spec| &*spec.id)).collect();
             let unmatched = config.settings.unmatched(&ids, &config.plugins).into_iter();

@@ -87,7 +87,7 @@ async fn disposal_reveals_the_earlier_tool_and_a_snapshot_keeps_its_executor() {
 async fn reloads_that_queue_up_share_a_replay() {
     let (runtime, replays) = (bare().await, Arc::new(AtomicUsize::new(0)));
     let counted = replays.clone();
-    runtime.tool().transform(move |_| Ok(drop(counted.fetch_add(1, SeqCst)))).await.unwrap();
+    runtime.tool().transform(move |_| Ok(_ = counted.fetch_add(1, SeqCst))).await.unwrap();
     futures::future::try_join_all((0..200).map(|_| runtime.tool().reload())).await.unwrap();
     assert!((2..20).contains(&replays.load(SeqCst)), "{replays:?} replays");
 }

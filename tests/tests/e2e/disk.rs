@@ -190,3 +190,25 @@ async fn a_full_disk_gives_a_clear_error_and_loses_nothing() {
     assert_none_missing(&server, &acknowledged).await;
     assert_eq!(put(&server, "more", 10).await.unwrap().status(), 200);
 }
+
+/// Never write this fixture anew: it stands for what users have stored.
+#[tokio::test]
+async fn a_store_written_in_format_1_opens_whole() {
+    let project = Project::new().await;
+    let fixture = crate::project::repository().join("tests/fixtures/store-1.tar.gz");
+    assert!(project.program("tar").arg("xzf").arg(fixture).status().await.unwrap().success());
+    let (runtime, ctx) = open(&project.dir.join("store")).await;
+    let values = json!({ "": null, "nested": { "list": [1, 2.5, true] }, "ключ/🔑": "värde" });
+    assert_eq!(json!(everything(&ctx).await), values);
+
+    let call = async |name: &str, input: Value| -> Value {
+        let (operation, input) = (hookyard::operation::Operation::named(name).unwrap(), input.to_string().into_bytes());
+        operation.call(Context::clone(&runtime), input.into()).await.unwrap().decode().unwrap()
+    };
+    let connection = call("integration.connection.active", json!("vault")).await;
+    assert_eq!(call("integration.connection.resolve", connection).await["key"], "not-a-real-key");
+    let session = json!({ "sessionID": "ses_fixture" });
+    assert_eq!(call("session.get", session.clone()).await["title"], "A stored session");
+    let history = call("session.context", session).await.to_string();
+    ["the question", "the tool's result", "the answer"].iter().for_each(|part| assert_contains(&history, part));
+}

@@ -20,25 +20,14 @@ async fn fire(runtime: &Runtime, hook: &str, event: Value) -> Result<Value, hook
 }
 
 #[tokio::test]
-async fn every_hook_takes_a_short_event_and_passes_unknown_fields_through_a_worker() {
-    let conversation =
-        json!({ "messages": [{ "role": "user", "content": [{ "type": "text", "text": "hi", "more": 1 }] }] });
-    let request = json!({ "url": "http://127.0.0.1/v1", "method": "POST", "body": "{}" });
-    let event_of = |hook: &str| match hook {
-        "tool.execute.before" => json!({ "tool": "read", "input": {} }),
-        "tool.execute.after" => json!({ "tool": "read", "input": {}, "status": "error", "error": { "message": "no" } }),
-        "shell.create.before" => json!({ "command": "ls" }),
-        "permission.evaluate" => json!({ "action": "read", "resources": ["a"], "effect": "ask" }),
-        "session.prompt" => json!({ "prompt": { "text": "hi" } }),
-        "session.context" | "session.compaction" | "session.generate" | "session.title" => conversation.clone(),
-        "session.http.request" => json!({ "request": request }),
-        "session.http.response" => json!({ "request": request, "response": { "status": 200, "body": "ok" } }),
-        "session.experimental.ws.handshake" => json!({ "url": "ws://127.0.0.1" }),
-        "session.experimental.ws.send" | "session.experimental.ws.receive" => json!({ "frame": "{}" }),
-        "session.retry" => {
-            json!({ "error": { "type": "x", "message": "y" }, "attempt": 2, "decision": { "retry": false } })
+async fn every_hook_takes_its_documented_event_and_passes_unknown_fields_through_a_worker() {
+    let event_of = |hook: &str| -> Value {
+        let row = include_str!("../../../docs/hooks.md").lines().find(|row| row.starts_with(&format!("| `{hook}` |")));
+        let mut event: Value = serde_json::from_str(row.expect(hook).split('`').nth(5).unwrap()).unwrap();
+        if let Some(messages) = event.get_mut("messages") {
+            *messages = json!([{ "role": "user", "content": [{ "type": "text", "text": "hi", "more": 1 }] }]);
         }
-        _ => json!({}),
+        event
     };
     let hooks: Vec<_> = NamedHook::all().map(NamedHook::name).filter(|name| !name.starts_with("aisdk")).collect();
     let register = |name: &&str| {
@@ -223,7 +212,7 @@ async fn a_worker_with_too_many_calls_refuses_more_and_recovers() {
     );
     let runtime = project.runtime().start().await.unwrap();
     let send_all = futures::future::join_all(
-        (0..5000).map(|_| async { send(&runtime, "read").await.inspect_err(|_| drop(project.write("open", ""))) }),
+        (0..5000).map(|_| async { send(&runtime, "read").await.inspect_err(|_| _ = project.write("open", "")) }),
     );
     let refused: Vec<_> = send_all.await.into_iter().filter(Result::is_err).map(blame).collect();
     assert!(!refused.is_empty() && refused.len() < 1000, "{} were refused", refused.len());

@@ -181,7 +181,9 @@ async fn a_stop_lets_calls_finish_then_finalizes_and_opens_the_chain(kind: Kind)
     let in_flight = send_in_background(&runtime, "wait");
     until_entered(&project).await;
     let finish = async {
-        until("the chain is open", async || send(&runtime, "forbidden").await.is_ok()).await;
+        let stages = || NamedHook::find("tool.execute.before").unwrap().plugins(&runtime);
+        until("its stage is withdrawn", async || stages() == ["first", "last"]).await;
+        assert_eq!(send(&runtime, "forbidden").await.unwrap(), "first last");
         assert_eq!(project.read("journal"), "");
         remove_file(project.dir.join("waiting")).unwrap();
     };

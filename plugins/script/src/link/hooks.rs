@@ -73,19 +73,15 @@ impl Link {
         let late = |index, why: &str| {
             Fault::Failed(index, ErrorKind::Late.because(format!("no answer within {deadline:?}{why}")))
         };
-        let target = format!("probe {}", pending.id);
-        let mut probe = std::pin::pin!(self.call(&target, Payload::default()));
-        let progress: Progress = loop {
-            let heard = self.heard();
-            match timeout(PROBE, &mut probe).await {
-                Ok(answer) => break answer.and_then(|answer| answer.decode()).unwrap_or_default(),
-                // It is working through a backlog.
-                Err(_) if self.heard() != heard => return Err(late(0, "")),
-                Err(_) => {
-                    self.condemn("its worker stopped responding, and was killed".into());
-                    self.ended().await;
-                    return Err(late(self.culprit_among(handlers), ", and its worker stopped responding"));
-                }
+        let (target, heard) = (format!("probe {}", pending.id), self.heard());
+        let progress: Progress = match timeout(PROBE, self.call(&target, Payload::default())).await {
+            Ok(Ok(answer)) => answer.decode().unwrap_or_default(),
+            // It is working through a backlog.
+            Err(_) if self.heard() != heard => Progress::default(),
+            _ => {
+                self.condemn("its worker stopped responding, and was killed".into());
+                self.ended().await;
+                return Err(late(self.culprit_among(handlers), ", and its worker stopped responding"));
             }
         };
         let left = deadline.checked_sub(Duration::from_millis(progress.ms)).filter(|_| progress.index > 0);

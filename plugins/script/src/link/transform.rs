@@ -46,8 +46,11 @@ impl RemoteTransform for ScriptTransform {
 impl ScriptTransform {
     fn answer(&self, batch: Frame, editor: &mut dyn Drafts) -> Result<BytesMut, Error> {
         let attachments = self.link.receive(&batch.attachments).map_err(|error| ErrorKind::Invalid.because(error))?;
+        let is_ahead = batch.id == 0;
         let (verb, answer) =
             match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
+                // Nobody waits for the answer to writes that were sent ahead.
+                outcome if is_ahead => return outcome.map(|_| BytesMut::new()),
                 Ok(rows) => (Verb::Ok, rows),
                 Err(error) => (Verb::Fail, Payload::plain(&error)?),
             };

@@ -71,6 +71,20 @@ impl Host {
         Ok(answer.decode()?)
     }
 
+    /// Waits until no MCP server is still connecting, so that the first step is offered their tools.
+    pub async fn wait_for_mcp(&self) -> Result<()> {
+        let is_pending = |server: &Value| server["status"]["status"] == "pending";
+        while self.call("mcp.list", serde_json::json!({})).await?["data"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(is_pending)
+        {
+            tokio::time::sleep(std::time::Duration::from_millis(25)).await;
+        }
+        Ok(())
+    }
+
     /// The events of these types from now on. Whoever listens for permission requests counts as somebody to ask.
     pub async fn events(&self, types: Vec<&'static str>) -> Result<BoxStream<'static, Result<Event>>> {
         match self {

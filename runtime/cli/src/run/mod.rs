@@ -85,6 +85,7 @@ impl Run {
     /// Puts the session's id in `session` as soon as there is one, for whoever cancels this.
     async fn converse(self, host: &Host, session: &mut Option<String>) -> Outcome {
         host.start().await?;
+        host.wait_for_mcp().await?;
         let mut events =
             host.events(FOLLOWED.iter().copied().chain(keyboard::is_there().then_some(ASKED)).collect()).await?;
 

@@ -2,35 +2,36 @@
 
 use hookyard_actors::Object;
 use hookyard_actors::permission::{Effect, Rule};
-use hookyard_actors::plugin::{Plugin, Source, Spec};
+use hookyard_actors::plugin::{Plugin, Spec};
 use hookyard_builtin::catalog;
 use hookyard_builtin::config::permissions::mentions_deny;
 use hookyard_builtin::config::{agents, commands, providers};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::{builtin, cache};
 use crate::Builder;
 use crate::config::{Config, ConfigError, Document};
 
 /// The plugin for the models.dev catalog, if there is a file to read or it may fetch one.
-pub(crate) fn catalog(config: &Config, builder: &Builder) -> Option<Spec> {
+pub(super) fn catalog(config: &Config, builder: &Builder) -> Option<Spec> {
     let env = &config.environment;
     let options = match env.get("OPENCODE_MODELS_PATH") {
         Some(path) => catalog::Options { path: path.into(), url: None },
         None => {
             let site = env.get("OPENCODE_MODELS_URL").unwrap_or(catalog::SITE).trim_end_matches('/');
             let is_off = env.get("OPENCODE_DISABLE_MODELS_FETCH").is_some_and(|flag| !["0", "false"].contains(&flag));
-            let cache = builder.cache.clone().or_else(|| hookyard_script::install::cache_dir().ok())?;
+            let cache = cache(builder)?;
             let path = cache.join("models").join(format!("{}.json", sha1_smol::Sha1::from(site).digest()));
             let url = (cfg!(feature = "net") && !builder.is_offline && !is_off).then(|| format!("{site}/api.json"));
             (url.is_some() || path.is_file()).then_some(catalog::Options { path, url })?
         }
     };
-    Some(builtin("hookyard.catalog", catalog::plugin, json!(options)))
+    Some(builtin("catalog", catalog::plugin, json!(options)))
 }
 
 /// The plugins for what the config says. One that would have nothing to do is left out.
-pub(crate) fn plugins(config: &Config) -> Result<Vec<Spec>, ConfigError> {
+pub(super) fn plugins(config: &Config) -> Result<Vec<Spec>, ConfigError> {
     let mut warnings = Vec::new();
     config.documents.iter().try_for_each(|document| check_denials(document, &mut warnings))?;
     let wanted = [
@@ -57,7 +58,7 @@ fn layered<Layer: DeserializeOwned>(
     let layers: Vec<_> = config.layers().map(pick).filter(|layer| !layer.is_empty()).collect();
     let is_needed = !layers.is_empty() || !warnings.is_empty();
     let options = json!({ "layers": layers, "warnings": warnings, "home": config.environment.home() });
-    Ok(is_needed.then(|| builtin(&format!("hookyard.config.{name}"), plugin, options)))
+    Ok(is_needed.then(|| builtin(&format!("config.{name}"), plugin, options)))
 }
 
 /// A denial that would not be in force is an error, or a warning where OpenCode would not enforce it here either.
@@ -81,8 +82,4 @@ fn check_denials(document: &Document, warnings: &mut Vec<String>) -> Result<(), 
         warnings.push(document.error(&[key], "this has no effect, so what it denies is allowed").to_string());
     }
     Ok(())
-}
-
-fn builtin(id: &str, plugin: impl Plugin, options: serde_json::Value) -> Spec {
-    Spec::new(id, plugin).source(Source::Builtin).options(serde_json::from_value(options).unwrap_or_default())
 }

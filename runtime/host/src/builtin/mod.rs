@@ -1,5 +1,8 @@
-//! The built-in plugins for version control, skills, references and MCP, with what the config says to each.
+//! Which built-in plugins run, and where they stand among the user's.
+//!
+//! Whatever one takes from the config goes in its options, so that it reloads when that changes and not otherwise.
 
+mod configured;
 mod mcp;
 mod sources;
 
@@ -27,7 +30,7 @@ impl FileWatch for Watcher {
     }
 }
 
-/// Those that come before the user's plugins.
+/// Those that come before the user's plugins, which can then edit what they add.
 pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
     let (documents, env) = (config.map_or(&[][..], |config| &config.documents), environment(builder));
     let data = env.get("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(env.home()?.join(".local/share")));
@@ -35,6 +38,14 @@ pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<S
     let worktrees = json!({ "directory": sources::worktree_folder(documents, &env)?, "projects": projects });
     let servers = mcp::servers(documents)?;
     let specs = [
+        Some(builtin("tools", hookyard_builtin::tools::tools, json!({}))),
+        #[cfg(feature = "net")]
+        Some(builtin("driver.openai-chat", hookyard_builtin::drivers::openai_chat, json!({}))),
+        #[cfg(feature = "net")]
+        Some(builtin("driver.anthropic", hookyard_builtin::drivers::anthropic_messages, json!({}))),
+        #[cfg(feature = "net")]
+        Some(builtin("driver.openai-responses", hookyard_builtin::drivers::openai_responses, json!({}))),
+        config.and_then(|config| configured::catalog(config, builder)),
         Some(match builder.watches {
             true => builtin("vcs", vcs::providers::<Watcher>, json!({})),
             false => builtin("vcs", vcs::providers::<Unwatched>, json!({})),
@@ -47,7 +58,7 @@ pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<S
     Ok(specs.into_iter().flatten().collect())
 }
 
-/// Those that come after the user's plugins.
+/// Those that come after the user's plugins, so that the config has the last word.
 pub(crate) fn after(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
     let Some(config) = config else { return Ok(Vec::new()) };
     let env = &config.environment;
@@ -62,7 +73,7 @@ pub(crate) fn after(config: Option<&Config>, builder: &Builder) -> Result<Vec<Sp
         (!references.is_empty()).then(|| builtin("config.reference", declared::references, references)),
         search.map(|provider| builtin("config.websearch", declared::websearch, json!({ "provider": provider }))),
     ];
-    Ok(specs.into_iter().flatten().collect())
+    Ok(specs.into_iter().flatten().chain(configured::plugins(config)?).collect())
 }
 
 fn builtin(name: &str, plugin: impl Plugin, options: impl Serialize) -> Spec {
