@@ -59,7 +59,7 @@ async fn hand_over(supervisor: Supervisor, callers: usize, is_warm: bool) {
     add_stage(&chain, &old, finalized.clone());
     chain.set_door(Door::Open);
     // A chain's first calls are timed, and so take the general path. Later ones take the plain path.
-    (0..if is_warm { 600 } else { 0 }).for_each(|_| drop(chain.meter.count()));
+    (0..if is_warm { 600 } else { 0 }).for_each(|_| _ = chain.meter.count());
     let calls: Vec<_> = (0..callers).map(|_| spawn(call(chain.clone()))).collect();
 
     yield_now().await;

@@ -26,6 +26,7 @@ export function runTransform(plugin: Plugin, transform: (drafts: Drafts) => void
     transform(drafts)
     return drafts.end()
   } catch (error) {
+    drafts.catchUp()
     throw withStack(error)
   }
 }
@@ -83,6 +84,13 @@ export class Drafts {
     return unwrap(exchange(format("call", 1, "", attachments, body)))
   }
 
+  /** The answer to the transform goes on the other socket, where it could overtake the writes that were sent ahead. */
+  catchUp(): void {
+    if (!this.isAhead) return
+    this.isAhead = false
+    unwrap(exchange(format("call", 1, "", "", "[]")))
+  }
+
   assertOpen(): void {
     if (!this.hasEnded) return
     const problem =
@@ -93,8 +101,7 @@ export class Drafts {
 
   end(): Encoded {
     for (const table of this.tables.values()) table.writeBackAll()
-    // The last batch goes back with the answer on the other socket, where it could overtake those sent ahead.
-    if (this.isAhead) this.exchange()
+    this.catchUp()
     this.hasEnded = true
     return this.take()
   }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::{Arc, Weak};
 
@@ -58,12 +59,12 @@ impl Handles {
             field.extend((index > 0).then_some(b','));
             let mut digits = itoa::Buffer::new();
             let number = digits.format(item.number()).as_bytes();
-            if self.items.contains_key(&item.number()) {
-                field.extend_from_slice(number);
-            } else {
-                self.items.insert(item.number(), item.liveness());
+            if let Entry::Vacant(unsent) = self.items.entry(item.number()) {
+                unsent.insert(item.liveness());
                 let json = item.json().unwrap_or(Bytes::from_static(b"null"));
                 [b"[", number, b",", &json, b"]"].iter().for_each(|piece| field.extend_from_slice(piece));
+            } else {
+                field.extend_from_slice(number);
             }
         }
         field.extend_from_slice(b"]}");

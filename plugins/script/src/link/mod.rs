@@ -192,8 +192,9 @@ impl Link {
             match frame.verb {
                 Verb::Call => self.serve(frame, attachments),
                 Verb::Ok | Verb::Fail => {
-                    let caller = self.state.lock().pending.remove(&frame.id);
-                    caller.map(|caller| caller.send(Answer { frame, attachments }));
+                    if let Some(caller) = self.take(|state| state.pending.remove(&frame.id)) {
+                        drop(caller.send(Answer { frame, attachments }));
+                    }
                 }
                 Verb::Cancel => drop(self.take(|state| state.serving.remove(&frame.id))),
                 Verb::Release => drop(self.take(|state| state.handles.release(frame.id))),
