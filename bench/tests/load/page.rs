@@ -31,20 +31,15 @@ async fn a_name_cannot_become_markup_or_steer_a_terminal() {
 
 #[tokio::test]
 async fn a_browser_draws_the_charts_and_shows_names_as_text() {
-    let Some(browser) =
-        ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok())
-    else {
-        assert!(std::env::var_os("HOOKYARD_TEST_BROWSER").is_none(), "Chromium is not installed");
-        return eprintln!("skipped, since Chromium is not installed");
-    };
     let folder = tempfile::tempdir().unwrap();
     // The page's own policy would not let the inspection run.
     let page =
         report().await.to_html().replace("default-src 'none';", "default-src 'none'; script-src 'unsafe-inline';");
     std::fs::write(folder.path().join("page.html"), page + INSPECT).unwrap();
-    let mut command = Command::new(browser);
+    let mut command = Command::new("chromium");
     command.args(["--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile", "--dump-dom", "page.html"]);
-    let output = command.arg("--host-resolver-rules=MAP * ~NOTFOUND").current_dir(&folder).output().unwrap();
+    let output =
+        command.arg("--host-resolver-rules=MAP * ~NOTFOUND").current_dir(&folder).output().expect("Chromium is needed");
     let dom = String::from_utf8(output.stdout).unwrap();
     let found =
         dom.split_once("found:").and_then(|(_, rest)| rest.split_once(":end")).expect("the page did not load").0;
