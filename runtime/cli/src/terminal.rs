@@ -37,10 +37,11 @@ impl Logs {
             Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
-        let layers = lines.with_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)));
+        let lines = lines.with_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)));
+        let subscriber = tracing_subscriber::registry().with(lines);
         #[cfg(feature = "otlp")]
-        let layers = layers.and_then(crate::otlp::layer());
-        tracing_subscriber::registry().with(layers).init();
+        let subscriber = subscriber.with(crate::otlp::layer());
+        subscriber.init();
     }
 }
 
