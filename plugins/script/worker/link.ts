@@ -8,8 +8,12 @@ import { decode, encode, release } from "./values.ts"
 
 const MAIN_SOCKET = 3
 
+/** So many frames are written without waiting for more, so that the host works on them while the worker goes on. */
+const BATCH = 32
+
 let socket: Socket
 let gathered = ""
+let gatheredFrames = 0
 let isFlushDue = false
 /** What the socket has had no room for. */
 const backlog: Buffer[] = []
@@ -22,6 +26,7 @@ export const running = new Map<number, Task>()
 
 export function send(line: string): void {
   gathered += line
+  if (++gatheredFrames === BATCH) write()
   if (isFlushDue) return
   isFlushDue = true
   process.nextTick(flush)
@@ -29,8 +34,13 @@ export function send(line: string): void {
 
 function flush(): void {
   isFlushDue = false
+  write()
+}
+
+function write(): void {
   if (gathered) backlog.push(Buffer.from(gathered))
   gathered = ""
+  gatheredFrames = 0
   for (let next = backlog[0]; next; next = backlog[0]) {
     const written = Math.max(socket.write(next), 0)
     if (written < next.length) return void (backlog[0] = next.subarray(written))
@@ -76,6 +86,12 @@ function answer(id: number, task: Task, verb: "ok" | "fail", value: unknown): vo
   }
 }
 
+function answerLater(id: number, task: Task, result: Promise<unknown>): void {
+  running.set(id, task)
+  const finish = (verb: "ok" | "fail") => (value: unknown) => (running.delete(id), answer(id, task, verb, value))
+  result.then(finish("ok"), finish("fail"))
+}
+
 type Serve = (frame: Frame, task: Task) => unknown
 
 function begin(frame: Frame, serve: Serve): void {
@@ -84,9 +100,7 @@ function begin(frame: Frame, serve: Serve): void {
   try {
     const result = tasks.run(task, serve, frame, task)
     if (!(result instanceof Promise)) return answer(id, task, "ok", result)
-    running.set(id, task)
-    const finish = (verb: "ok" | "fail") => (value: unknown) => (running.delete(id), answer(id, task, verb, value))
-    result.then(finish("ok"), finish("fail"))
+    answerLater(id, task, result)
   } catch (error) {
     answer(id, task, "fail", error)
   }

@@ -10,12 +10,10 @@ process.on("uncaughtException", (error) => lastWords(`an uncaught exception: ${d
 process.on("unhandledRejection", (reason) => console.error(`unhandled rejection: ${describe(reason)}`))
 
 await connect((frame, task) => {
+  if (frame.target.startsWith("hook ")) return runHooks(frame, task)
   const [method, ...words] = frame.target.split(" ")
-  const numbers = words.map(Number)
-  const [subject = 0, depth = 0] = numbers
+  const [subject = 0, depth = 0] = words.map(Number)
   switch (method) {
-    case "hook":
-      return runHooks(frame, task, numbers)
     case "fn":
     case "transform":
       task.depth = depth

@@ -20,9 +20,11 @@ const MARGIN: u64 = 5 * 60_000;
 
 type Refresh = Callback<OAuthToken, Masked<OAuthToken>>;
 
+type Renewal = Shared<BoxFuture<'static, Result<Credential, Error>>>;
+
 /// The refreshes under way, by credential.
 #[derive(Default)]
-struct Refreshes(Mutex<HashMap<String, Shared<BoxFuture<'static, Result<Credential, Error>>>>>);
+struct Refreshes(Mutex<HashMap<String, Renewal>>);
 
 /// Gives a token that is good for a while yet, if it can be had.
 pub(super) async fn fresh(

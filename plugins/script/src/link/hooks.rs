@@ -1,6 +1,5 @@
 //! Sending events through a worker's hooks, and finding out what is wrong when they are late.
 
-use std::io::Write;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -28,10 +27,10 @@ impl Worker for Link {
     fn cross<'a>(&'a self, crossing: Crossing<'a>) -> BoxFuture<'a, Result<Crossed, Fault>> {
         let Crossing { handlers, event, deadline, depth, timed } = crossing;
         let mut target = Vec::with_capacity(64);
-        write!(target, "hook {depth} {}", u8::from(timed)).ok();
-        for handler in handlers {
+        target.extend_from_slice(b"hook");
+        for number in [depth.into(), timed.into()].iter().chain(handlers) {
             target.push(b' ');
-            target.extend_from_slice(itoa::Buffer::new().format(*handler).as_bytes());
+            target.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes());
         }
         async move {
             let mut pending = match self.send_call(&target, event) {

@@ -27,6 +27,9 @@ use handles::Handles;
 /// How many calls may wait for one worker's answers. More are refused as overloaded.
 const MAX_PENDING: usize = 4096;
 
+/// So many frames are written without waiting for more, so that the worker works on them while callers go on.
+const BATCH: usize = 32;
+
 pub(crate) struct Link {
     this: Weak<Self>,
     socket: OwnedWriteHalf,
@@ -52,10 +55,12 @@ pub(crate) struct Link {
 #[derive(Default)]
 struct State {
     out: BytesMut,
+    /// How many frames have joined `out` since the last write.
+    gathered: usize,
     /// The worker is gone, though why may not be known yet.
     is_broken: bool,
     last_id: u64,
-    pending: HashMap<u64, oneshot::Sender<Answer>>,
+    pending: foldhash::HashMap<u64, oneshot::Sender<Answer>>,
     serving: HashMap<u64, DropGuard>,
     handles: Handles,
 }
@@ -153,7 +158,8 @@ impl Link {
         let attachments = state.handles.lend(&payload.attachments, &mut state.out);
         frame::write(&mut state.out, verb, id, target, &attachments, &payload.json);
         let is_alone = if verb == Verb::Call { state.pending.is_empty() } else { verb != Verb::Release };
-        if was_idle && is_alone {
+        state.gathered += 1;
+        if (was_idle && is_alone) || state.gathered == BATCH {
             self.write_some(state);
         }
         if was_idle && !state.out.is_empty() {
@@ -162,6 +168,7 @@ impl Link {
     }
 
     fn write_some(&self, state: &mut State) {
+        state.gathered = 0;
         match self.socket.try_write(&state.out) {
             Ok(written) => state.out.advance(written),
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}

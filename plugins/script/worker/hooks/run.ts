@@ -2,7 +2,7 @@
 import { HostError, messageOf } from "../errors.ts"
 import type { Frame } from "../frame.ts"
 import { SharedList } from "../lists.ts"
-import { andThen, type Callback, type Plugin } from "../plugin.ts"
+import { type Callback, type Plugin } from "../plugin.ts"
 import type { Task } from "../task.ts"
 import { Encoded, Export, decode, encode, exported } from "../values.ts"
 import { httpRequestShape, httpResponseShape } from "./http.ts"
@@ -50,42 +50,77 @@ export function handler(plugin: Plugin, hook: string, callback: Callback): Expor
 
 const UNCHANGED = new Encoded("")
 
-/** `numbers` are the depth, whether to time the handlers, and their handles. */
-export function runHooks(frame: Frame, task: Task, numbers: number[]): unknown {
-  const event = decode<Event>(frame)
-  const handlers = numbers.slice(2).map(exported) as Handler[]
-  const isTimed = numbers[1] === 1
-  task.about = { sessionID: event.sessionID, kind: event.prompt ? "prompt" : event.kind }
-  const toWire = handlers[0]?.shape?.(event, handlers[0].plugin)
-  task.depth = numbers[0] ?? 0
+/** What a target of the form `hook <depth> <timed> <handles…>` asks for. */
+interface Route {
+  target: string
+  depth: number
+  isTimed: boolean
+  handlers: Handler[]
+}
 
-  let began = isTimed ? Bun.nanoseconds() : 0
-  const lap = (): void => {
-    const now = Bun.nanoseconds()
-    task.note += `${now - began} `
-    began = now
+/** Nearly every call has the target of a recent one, and parsing it would cost more than the hooks do. */
+const recent: Route[] = []
+const ROUTES_KEPT = 16
+
+function routeOf(target: string): Route {
+  for (const route of recent) if (route.target === target) return route
+  const [depth = 0, timed, ...handles] = target.split(" ").slice(1).map(Number)
+  const route = { target, depth, isTimed: timed === 1, handlers: handles.map(exported) as Handler[] }
+  if (recent.unshift(route) > ROUTES_KEPT) recent.pop()
+  return route
+}
+
+class Crossing {
+  private readonly event: Event
+  private readonly toWire: (() => unknown) | undefined
+  private began = 0
+
+  constructor(
+    private readonly frame: Frame,
+    private readonly route: Route,
+    private readonly task: Task,
+  ) {
+    const event = (this.event = decode<Event>(frame))
+    const first = route.handlers[0]
+    task.about = { sessionID: event.sessionID, kind: event.prompt ? "prompt" : event.kind }
+    task.depth = route.depth
+    this.toWire = first?.shape?.(event, first.plugin)
+    if (route.isTimed) this.began = Bun.nanoseconds()
   }
-  const runFrom = (first: number): unknown => {
+
+  /** Stays synchronous for as long as the handlers do. */
+  runFrom(first: number): Encoded | Promise<Encoded> {
+    const { event, task } = this
+    const { handlers } = this.route
     for (let index = first; index < handlers.length && !task.isCancelled; index++) {
       task.index = index
       const pending = handlers[index]?.invoke(event, task)
-      if (pending instanceof Promise) {
-        task.since = performance.now()
-        return pending.then(() => (isTimed && lap(), runFrom(index + 1)))
-      }
-      if (isTimed) lap()
+      if (pending instanceof Promise) return this.resumeAfter(pending, index)
+      this.lap()
     }
-    return undefined
-  }
-  return andThen(runFrom(0), () => {
     try {
-      const edited = encode(toWire ? toWire() : event)
-      return edited.body === frame.body && !frame.attachments ? UNCHANGED : edited
+      const edited = encode(this.toWire ? this.toWire() : event)
+      return edited.body === this.frame.body && !this.frame.attachments ? UNCHANGED : edited
     } catch (error) {
       throw malformed(error)
     }
-  })
+  }
+
+  private resumeAfter(pending: Promise<unknown>, index: number): Promise<Encoded> {
+    this.task.since = performance.now()
+    return pending.then(() => (this.lap(), this.runFrom(index + 1)))
+  }
+
+  private lap(): void {
+    if (!this.route.isTimed) return
+    const now = Bun.nanoseconds()
+    this.task.note += `${now - this.began} `
+    this.began = now
+  }
 }
+
+export const runHooks = (frame: Frame, task: Task): unknown =>
+  new Crossing(frame, routeOf(frame.target), task).runFrom(0)
 
 const malformed = (error: unknown): HostError =>
   new HostError({ type: "invalid", message: `it returned a malformed event: ${messageOf(error)}` })
