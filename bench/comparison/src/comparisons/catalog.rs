@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use hookyard_actors::domains::model::Model;
-use hookyard_actors::domains::provider::{Activation, OPENAI_COMPATIBLE, Provider};
-use hookyard_actors::plugin::Spec;
-use hookyard_actors::prelude::*;
+use hookyard::domains::model::Model;
+use hookyard::domains::provider::{Activation, OPENAI_COMPATIBLE, Provider};
+use hookyard::plugin::Spec;
+use hookyard::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -100,8 +100,7 @@ async fn tools_in_rust(count: usize) -> Result<f64> {
     let setup = move |ctx: Context| async move {
         let tool = |n| {
             let schema = json!({ "type": "object", "properties": { format!("field{n}"): { "type": "string" } } });
-            let tool =
-                Tool::new(&format!("t{n}"), "added", async |_: hookyard_actors::Object, _| Ok(String::from("done")));
+            let tool = Tool::new(&format!("t{n}"), "added", async |_: hookyard::Object, _| Ok(String::from("done")));
             Tool { input: schema.into(), ..tool }
         };
         let tools: Vec<Tool> = (0..count).map(tool).collect();
@@ -126,7 +125,7 @@ async fn median_reload(plugin: Spec, count: usize, reload: impl AsyncFn(&Context
     let yard = stages::start(vec![plugin]).await?;
     let [seconds] = medians(RELOADS, async || {
         let began = Instant::now();
-        let edited = reload(yard.context()).await?;
+        let edited = reload(&yard).await?;
         ensure!(edited == count, "{edited} of {count} entries carry the edit");
         Ok([began.elapsed().as_secs_f64()])
     })
