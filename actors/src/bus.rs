@@ -1,7 +1,7 @@
 //! Events. A publisher never waits; a subscriber that falls behind is told what it missed.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use futures::Stream;
 use indexmap::IndexMap;
@@ -19,6 +19,7 @@ use crate::{Context, id};
 pub const BACKLOG: usize = 4096;
 
 /// The type of the event that stands where missed ones would have. Its data is `{ count, types: { <type>: count } }`.
+/// The count is `null` for events of other replicas.
 pub const MISSED: &str = "events.missed";
 
 /// Something that happened.
@@ -40,7 +41,10 @@ pub struct Event {
 pub(crate) struct Bus {
     location: Located,
     subscribers: RwLock<Vec<Weak<Inbox>>>,
+    outlet: OnceLock<Box<Outlet>>,
 }
+
+type Outlet = dyn Fn(Arc<Event>) + Send + Sync;
 
 struct Inbox {
     types: Option<Vec<String>>,
@@ -61,11 +65,21 @@ enum Slot {
 
 impl Bus {
     pub(crate) fn new(location: Located) -> Self {
-        Self { location, subscribers: RwLock::default() }
+        Self { location, subscribers: RwLock::default(), outlet: OnceLock::new() }
+    }
+
+    /// Has each event that is published here, and none that is relayed, also given to `outlet`.
+    pub(crate) fn share(&self, outlet: impl Fn(Arc<Event>) + Send + Sync + 'static) {
+        self.outlet.get_or_init(|| Box::new(outlet));
+    }
+
+    pub(crate) fn event(&self, kind: &str, data: Value) -> Arc<Event> {
+        Arc::new(new_event(kind, self.location.clone(), data))
     }
 
     pub(crate) fn publish(&self, kind: &str, data: impl FnOnce() -> Value) {
-        let event = std::cell::LazyCell::new(|| Arc::new(new_event(kind, self.location.clone(), data())));
+        let event = std::cell::LazyCell::new(|| self.event(kind, data()));
+        self.outlet.get().inspect(|outlet| outlet(Arc::clone(&event)));
         self.deliver(kind, || Arc::clone(&event));
     }
 

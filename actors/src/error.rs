@@ -47,7 +47,7 @@ impl ErrorKind {
 
     /// An error of this kind.
     pub fn because(self, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { kind: self, plugin: None, message: message.to_string(), data: None }))
+        Error(Box::new(Details { kind: self, plugin: None, message: message.to_string(), data: None, missing: None }))
     }
 }
 
@@ -65,6 +65,17 @@ struct Details {
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Missing>,
+}
+
+/// What a caller named that does not exist.
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Missing {
+    /// Such as `agent` or `session`.
+    pub what: String,
+    /// Its id.
+    pub name: String,
 }
 
 impl Error {
@@ -86,6 +97,16 @@ impl Error {
     /// What the error carries besides its message, such as a tool error's metadata.
     pub fn data(&self) -> Option<&Value> {
         self.0.data.as_ref()
+    }
+
+    /// What was not found, if that is the cause.
+    pub fn missing(&self) -> Option<&Missing> {
+        self.0.missing.as_ref()
+    }
+
+    pub(crate) fn lacking(mut self, what: &str, name: &str) -> Self {
+        self.0.missing = Some(Missing { what: what.into(), name: format!("{name:.128}") });
+        self
     }
 
     /// Blames a plugin, unless one is blamed already.
@@ -134,12 +155,14 @@ impl From<anyhow::Error> for Error {
 pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let name: String = name.chars().take(100).collect();
     let nearest = known.map(|known| (strsim::damerau_levenshtein(&name, known), known)).min();
-    ErrorKind::NotFound.because(match nearest {
-        Some((distance, known)) if distance <= known.len() / 2 => {
-            format!("there is no {what} \"{name}\"; the nearest is \"{known}\"")
-        }
-        _ => format!("there is no {what} \"{name}\""),
-    })
+    ErrorKind::NotFound
+        .because(match nearest {
+            Some((distance, known)) if distance <= known.len() / 2 => {
+                format!("there is no {what} \"{name}\"; the nearest is \"{known}\"")
+            }
+            _ => format!("there is no {what} \"{name}\""),
+        })
+        .lacking(what, &name)
 }
 
 /// Reached only when an actor has gone, which happens at shutdown.

@@ -15,6 +15,7 @@ pub mod operation;
 pub mod permission;
 pub mod plugin;
 pub mod process;
+pub mod replica;
 pub mod session;
 pub mod storage;
 pub mod terminal;
@@ -27,7 +28,7 @@ mod location;
 mod yard;
 
 pub use context::{Context, Registration};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Missing, Result};
 pub use location::{Location, Project};
 pub use yard::Yard;
 

@@ -12,8 +12,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::replica::{self, Question};
 use crate::wire::Payload;
-use crate::{Context, Error};
+use crate::{Context, Error, ErrorKind};
 
 static TABLE: LazyLock<IndexMap<&str, Operation>> = LazyLock::new(|| {
     let groups = [
@@ -63,7 +64,7 @@ pub struct Route {
 pub struct NoInput {}
 
 /// Who is calling, which decides how the answer is written.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Caller {
     Script,
     Http,
@@ -80,6 +81,8 @@ pub struct Operation {
     /// Its HTTP route, if it has one.
     pub route: Option<Route>,
     run: Box<Run>,
+    /// Whether what it names may be in another replica's memory.
+    roams: bool,
 }
 
 #[derive(Serialize)]
@@ -102,12 +105,35 @@ impl Operation {
 
     /// Runs it for a script plugin. The answer is empty if the operation has none.
     pub fn call(&self, ctx: Context, input: Payload) -> BoxFuture<'static, Result<Payload, Error>> {
-        (self.run)(ctx, input, Caller::Script)
+        self.start(ctx, input, Caller::Script)
     }
 
     /// Runs it for an HTTP client, which gets plain JSON. The answer is empty if the operation has none.
     pub fn serve(&self, ctx: Context, input: Payload) -> BoxFuture<'static, Result<Payload, Error>> {
-        (self.run)(ctx, input, Caller::Http)
+        self.start(ctx, input, Caller::Http)
+    }
+
+    fn start(&self, ctx: Context, input: Payload, caller: Caller) -> BoxFuture<'static, Result<Payload, Error>> {
+        if !self.roams {
+            return (self.run)(ctx, input, caller);
+        }
+        let errand = Errand { name: self.name.into(), input: String::from_utf8_lossy(&input.json).into(), caller };
+        let here = (self.run)(ctx.clone(), input, caller);
+        async move {
+            let here = here.await;
+            if !is_not_found(&here) {
+                return here;
+            }
+            let elsewhere = replica::ask_all::<Result<String, Error>>(&ctx, Question::Operation(errand)).await?;
+            let found = elsewhere.into_iter().find(|answer| !is_not_found(answer));
+            found.map_or(here, |answer| Ok(answer?.into_bytes().into()))
+        }
+        .boxed()
+    }
+
+    /// Has the other replicas asked for what is not found here. The input and the answer must be plain JSON.
+    pub(crate) fn on_any_replica(self) -> Self {
+        Self { roams: true, ..self }
     }
 
     /// An operation for plugins alone, with a bare answer.
@@ -169,6 +195,25 @@ impl Operation {
             }
             .boxed()
         };
-        Self { name, wrap, route: None, run: Box::new(run) }
+        Self { name, wrap, route: None, run: Box::new(run), roams: false }
+    }
+}
+
+fn is_not_found<T>(outcome: &Result<T, Error>) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
+/// An operation that one replica runs for another.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Errand {
+    name: String,
+    input: String,
+    caller: Caller,
+}
+
+impl Errand {
+    pub(crate) async fn run(self, ctx: Context) -> Result<String, Error> {
+        let answer = (Operation::named(&self.name)?.run)(ctx, self.input.into_bytes().into(), self.caller).await?;
+        Ok(String::from_utf8_lossy(&answer.json).into())
     }
 }

@@ -31,6 +31,7 @@ impl Yard {
             let system = actix::System::new();
             system.block_on(async {
                 let context = Context { hub: Hub::start(location, store, tokio), instance: Instance::host() };
+                crate::replica::join(&context);
                 let supervisor = Supervisor::start_for(context.clone());
                 drop(started.send(Self { context, supervisor }));
             });

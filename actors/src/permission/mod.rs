@@ -1,5 +1,6 @@
 //! Permissions: the rules decide, the `evaluate` hook may overrule them, and an "ask" waits for a reply.
 
+mod elsewhere;
 mod path;
 mod request;
 mod rule;
@@ -9,6 +10,7 @@ use std::ops::Deref;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use elsewhere::Inquiry;
 pub use path::Access;
 pub(crate) use request::operations;
 pub use request::{Attendant, Reply, Request};

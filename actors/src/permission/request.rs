@@ -68,7 +68,7 @@ impl Permissions<'_> {
         Attendant { _present: self.desk().attendants.subscribe() }
     }
 
-    /// The requests that are waiting, oldest first: those of one session, or all.
+    /// The requests that are waiting on this replica, oldest first: those of one session, or all.
     pub fn list(self, session_id: Option<&str>) -> Vec<Request> {
         let is_wanted = |request: &&Request| session_id.is_none_or(|id| request.check.session_id == id);
         self.desk().pending.lock().values().map(|pending| &pending.request).filter(is_wanted).cloned().collect()
@@ -121,7 +121,7 @@ impl Permissions<'_> {
     pub(super) async fn ask(self, check: Check, message: Option<String>) -> Result<(), Error> {
         let (desk, (answer, answered)) = (self.desk(), oneshot::channel());
         let nobody = check.refusal("must be asked for, and there is nobody to ask", message.clone());
-        if desk.attendants.is_closed() {
+        if !self.is_attended_anywhere().await {
             return Err(nobody);
         }
         let request = Request { id: id::ascending("per"), check: check.clone(), message };
@@ -134,9 +134,17 @@ impl Permissions<'_> {
                 Reply::Once | Reply::Always => Ok(()),
                 Reply::Reject => Err(check.refusal("was refused", reason)),
             },
-            () = desk.attendants.closed() => Err(nobody),
+            () = self.deserted() => Err(nobody),
             () = self.0.ctx.closing() => Err(nobody),
         }
+    }
+
+    pub(super) fn is_attended(self) -> bool {
+        !self.desk().attendants.is_closed()
+    }
+
+    pub(super) async fn unattended(self) {
+        self.desk().attendants.closed().await;
     }
 
     fn desk(self) -> Arc<Desk> {
@@ -145,7 +153,7 @@ impl Permissions<'_> {
 }
 
 fn not_waiting(id: &str) -> Error {
-    ErrorKind::NotFound.because(format!("no permission request \"{id}\" is waiting"))
+    ErrorKind::NotFound.because(format!("no permission request \"{id}\" is waiting")).lacking("permission request", id)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -170,7 +178,8 @@ struct Answer {
 }
 
 pub(crate) fn operations() -> Vec<Operation> {
-    let list = async |ctx: crate::Context, of: OfSession| Ok(ctx.permission().list(of.session_id.as_deref()));
+    let list =
+        async |ctx: crate::Context, of: OfSession| ctx.permission().list_everywhere(of.session_id.as_deref()).await;
     vec![
         Operation::local("permission.assert", async |ctx, check| ctx.permission().assert(check).await),
         Operation::routed("permission.request.list", "GET /api/permission/request", Wrap::Located, list),
@@ -179,13 +188,15 @@ pub(crate) fn operations() -> Vec<Operation> {
             "permission.get",
             "GET /api/session/{sessionID}/permission/{requestID}",
             Wrap::Data,
-            async |ctx, which: Which| ctx.permission().get(&which.id),
+            async |ctx, which: Which| ctx.permission().get_anywhere(&which.id).await,
         ),
         Operation::routed(
             "permission.reply",
             "POST /api/session/{sessionID}/permission/{requestID}/reply",
             Wrap::Bare,
-            async |ctx, answer: Answer| ctx.permission().reply(&answer.id, answer.decision, answer.message),
+            async |ctx, answer: Answer| {
+                ctx.permission().reply_anywhere(&answer.id, answer.decision, answer.message).await
+            },
         ),
     ]
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{InboxItem, Outcome, SessionInfo, SessionMessage, SessionUpdate, Spent};
 use crate::hook::events::{Failure, ModelRef};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Command {
     Create(Box<SessionInfo>),
     /// Changes nothing. Afterwards the store has all that the actor knows.

@@ -48,7 +48,12 @@ impl Sessions<'_> {
     ///
     /// It runs beside any execution under way. Cancelling this ends the call.
     pub async fn generate(self, id: &str, prompt: &str) -> Result<Generated, Error> {
-        let cast = Cast::of(self.ctx, &*self.get(id).await?).await?;
+        let session = self.get(id).await?;
+        // An agent that does not exist is the caller's mistake, and no failure of a model.
+        if let Some(agent) = &session.agent {
+            self.ctx.agent().get(agent).await?;
+        }
+        let cast = Cast::of(self.ctx, &session).await?;
         let mut messages = History::load(self.ctx, id, &cast.model).await?.messages;
         messages.push(Message::text(Role::User, prompt).into());
         let mut request = cast.request(RequestKind::Generate, cast.system(self.ctx), messages);

@@ -37,6 +37,9 @@ pub(super) struct Head {
     pub admitted: u64,
     /// The hash of the last system prompt.
     pub instructions: Option<String>,
+    /// Whether a replica that takes the session over is to set it going.
+    #[serde(default)]
+    pub goes_on: bool,
 }
 
 /// Ids go into keys, so one must not be able to reach into the keys of another.

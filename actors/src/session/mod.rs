@@ -28,6 +28,7 @@ mod listing;
 mod message;
 mod operations;
 mod record;
+mod seat;
 mod state;
 mod turn;
 
@@ -52,6 +53,7 @@ pub use message::{
     ToolState,
 };
 pub(crate) use operations::operations;
+pub(crate) use seat::{Forwarded, is_id, take_over};
 
 use crate::hook::Hooks;
 use crate::hook::events::{ModelRef, stand_in};
@@ -203,7 +205,7 @@ fn announce(ctx: &Context, id: &str, event: &str, data: impl FnOnce() -> Value) 
 }
 
 fn unknown(id: &str) -> Error {
-    ErrorKind::NotFound.because(format!("there is no session \"{id:.128}\""))
+    ErrorKind::NotFound.because(format!("there is no session \"{id:.128}\"")).lacking("session", id)
 }
 
 /// For a session that somebody else may have just removed.

@@ -25,7 +25,15 @@ impl Record {
     pub fn create(info: SessionInfo) -> Result<Self, Error> {
         let mut created = json!(info);
         (created["slug"], created["version"]) = (json!(info.id), json!(env!("CARGO_PKG_VERSION")));
-        let head = Head { info: info.into(), length: 0, context: 0, unfinished: None, admitted: 0, instructions: None };
+        let head = Head {
+            info: info.into(),
+            length: 0,
+            context: 0,
+            unfinished: None,
+            admitted: 0,
+            instructions: None,
+            goes_on: false,
+        };
         let mut record = Self::new(head);
         record.note("session.created", created);
         if let Some(parent) = &record.head.info.parent_id {

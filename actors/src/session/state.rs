@@ -10,6 +10,7 @@ use super::command::{Answer, Command};
 use super::directory::Lease;
 use super::ledger::{Batch, Keys, Ledger};
 use super::record::Record;
+use super::seat::Seat;
 use super::turn::{Execution, Memory};
 use super::{SessionUpdate, announce, unknown};
 use crate::hub::Hub;
@@ -18,13 +19,15 @@ use crate::{Context, Error, ErrorKind};
 
 pub(super) struct Session {
     /// The host's own context: a session outlives the plugin that made it.
-    ctx: Context,
-    id: String,
+    pub ctx: Context,
+    pub id: String,
     /// `None` until it is read, and if there is no such session.
-    record: Option<Record>,
+    pub record: Option<Record>,
     running: Option<Running>,
     memory: Memory,
-    waiters: Vec<Reply>,
+    pub waiters: Vec<Reply>,
+    /// `None` without replicas.
+    pub seat: Option<Seat>,
 }
 
 struct Running {
@@ -35,7 +38,7 @@ struct Running {
 impl Session {
     pub fn new(hub: Arc<Hub>, id: String) -> Self {
         let ctx = Context { hub, instance: Instance::host() };
-        Self { ctx, id, record: None, running: None, memory: Memory::default(), waiters: Vec::new() }
+        Self { ctx, id, record: None, running: None, memory: Memory::default(), waiters: Vec::new(), seat: None }
     }
 
     pub fn exists(&self) -> bool {
@@ -46,14 +49,20 @@ impl Session {
         self.running.is_some()
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| running.interrupt.is_cancelled())
+    }
+
     pub fn is_dirty(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.is_dirty)
     }
 
-    pub async fn serve(&mut self, Letter { command, reply, lease }: Letter) {
+    pub async fn serve(&mut self, letter: Letter) {
+        let Some(Letter { command, reply, lease }) = self.keep_or_pass(letter).await else { return };
         let (is_durable, is_wait) = (command.is_durable(), matches!(command, Command::Wait));
         let mut answer = self.obey(command).await;
         self.start_if_due(lease);
+        self.note_whether_it_goes_on(&answer);
         if is_durable && let Err(error) = self.commit().await {
             answer = Err(error);
         }
@@ -72,13 +81,13 @@ impl Session {
     /// After a failure the store is behind, so the session stops, and is read again as if its process had been killed.
     pub async fn commit(&mut self) -> Result<(), Error> {
         let Some(record) = &mut self.record else { return Ok(()) };
-        record.commit(self.ctx.store()).await.inspect_err(|error| {
+        record.commit(Seat::store(&self.seat, &self.ctx)).await.inspect_err(|error| {
             tracing::error!(session = self.id, "cannot store the session: {error}");
-            self.forget();
+            self.give_up();
         })
     }
 
-    fn forget(&mut self) {
+    pub fn forget(&mut self) {
         self.running.iter().for_each(|running| running.interrupt.cancel());
         (self.record, self.memory) = (None, Memory::default());
     }
@@ -87,7 +96,7 @@ impl Session {
         let ledger = Ledger(self.ctx.store());
         // An execution whose record has gone must not write to one that took its place.
         if self.record.is_none() && self.running.is_none() {
-            self.record = Record::load(ledger, &self.id).await?;
+            self.record = Seat::inherit(&self.seat, ledger, Record::load(ledger, &self.id).await?).await?;
         }
         let ended = self.running.take_if(|_| matches!(command, Command::End { .. }));
         let record = match (&mut self.record, &command) {
@@ -154,7 +163,7 @@ impl Session {
         let mut batch = Batch::default();
         Ledger(self.ctx.store()).keys(&self.id).await?.into_iter().for_each(|key| batch.remove(key));
         parent.inspect(|parent| batch.remove(Keys(parent).child(&self.id)));
-        batch.commit(self.ctx.store()).await?;
+        batch.commit(Seat::store(&self.seat, &self.ctx)).await?;
         self.forget();
         self.ctx.permission().forget(&self.id);
         announce(&self.ctx, &self.id, "session.deleted", || json!({}));

@@ -1,5 +1,6 @@
 //! Durable JSON values, apart for each plugin id.
 
+mod archive;
 mod disk;
 mod store;
 
@@ -7,8 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use archive::IMPORTED;
 pub use disk::Durability;
-pub use store::{Backend, FORMAT, Found, Space, Store, Write};
+pub use store::{Backend, Entries, Entry, Existing, FORMAT, Found, Space, Store, Write, check_format};
 
 use crate::operation::Operation;
 use crate::wire::{MAX_BYTES, Payload};

@@ -5,19 +5,32 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
 
 use super::Durability;
 use super::disk::Disk;
+use crate::replica::Replicas;
 use crate::{Error, ErrorKind};
 
 /// The version of what is stored. A store with a higher one is refused, untouched.
 pub const FORMAT: u32 = 1;
 
+/// Refuses data of a later [`FORMAT`].
+pub fn check_format(found: u32) -> crate::Result<()> {
+    anyhow::ensure!(
+        found <= FORMAT,
+        "it has format {found}, and this hookyard reads up to {FORMAT}; use a newer hookyard"
+    );
+    Ok(())
+}
+
 /// fjall panics on an empty key or one past 65,535 bytes, after it has journalled it.
 const KEY_BYTES: std::ops::RangeInclusive<usize> = 1..=60_000;
 
 /// The store's separate ranges of keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Space {
     /// What plugins store.
     Plugins,
@@ -53,6 +66,41 @@ pub struct Write {
 /// Keys with their values, in the order of the keys' bytes.
 pub type Found = Vec<(Vec<u8>, Bytes)>;
 
+/// A key with its value, in an export.
+pub struct Entry {
+    /// Where the key is.
+    pub space: Space,
+    /// The key.
+    pub key: Vec<u8>,
+    /// The value.
+    pub value: Bytes,
+}
+
+/// All of a store.
+pub type Entries = BoxStream<'static, Result<Entry, Error>>;
+
+/// What an import does with what the store holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Existing {
+    /// Keeps it, and is refused if it would change any.
+    Keep,
+    /// Deletes it.
+    Replace,
+}
+
+impl Existing {
+    /// Refuses an import in which this many keys have another value than in the store, unless that is none.
+    pub fn check(conflicts: u64) -> Result<(), Error> {
+        if conflicts == 0 {
+            return Ok(());
+        }
+        Err(ErrorKind::Invalid.because(format!(
+            "nothing was imported, since the store has other values for {conflicts} of the keys; \
+             import into an empty store, or replace this one"
+        )))
+    }
+}
+
 /// Where a [`Store`] keeps its data. The methods mean what those of `Store` do, and get only valid keys.
 #[expect(missing_docs, reason = "see the methods of `Store`")]
 pub trait Backend: Send + Sync + 'static {
@@ -68,11 +116,18 @@ pub trait Backend: Send + Sync + 'static {
     ) -> BoxFuture<'a, Result<Found, Error>>;
     fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>>;
     fn close(&self) -> BoxFuture<'_, ()>;
+    /// Everything, as it is at one moment, by space and key.
+    fn entries(&self) -> BoxFuture<'_, Result<Entries, Error>>;
+    /// Stores and counts all of these or, if the stream fails or the process dies, none.
+    fn import(&self, entries: Entries, existing: Existing) -> BoxFuture<'_, Result<u64, Error>>;
+    fn replicas(&self) -> Option<Arc<dyn Replicas>> {
+        None
+    }
 }
 
 /// A runtime's store. It is opened on first use, or by [`Store::open`].
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store(pub(super) Arc<dyn Backend>);
 
 impl Store {
     /// A store in this folder, which only the user can read and only one process can have open.
@@ -121,6 +176,11 @@ impl Store {
         self.0.write(batch).await
     }
 
+    /// The way to the other runtimes that use it, if it can be shared.
+    pub fn replicas(&self) -> Option<Arc<dyn Replicas>> {
+        self.0.replicas()
+    }
+
     /// Finishes the writes under way and lets go of the data. Later calls fail.
     pub async fn close(&self) {
         self.0.close().await;
@@ -134,7 +194,7 @@ impl crate::Context {
     }
 }
 
-fn check(key: &[u8]) -> Result<&[u8], Error> {
+pub(super) fn check(key: &[u8]) -> Result<&[u8], Error> {
     if KEY_BYTES.contains(&key.len()) {
         return Ok(key);
     }

@@ -11,6 +11,8 @@ use hookyard_script::install::{InstallError, Progress};
 use crate::Runtime;
 use crate::config::{Config, ConfigError, Environment};
 use crate::loader::Loader;
+#[cfg(feature = "postgres")]
+use crate::postgres::store as database;
 
 /// Why a runtime did not start.
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +85,7 @@ impl Builder {
         Self { supervision, ..self }
     }
 
-    /// Keeps the store in this folder instead of in [`data_folder`].
+    /// Keeps the store in this folder instead of in [`data_folder`], unless the config names a database.
     pub fn data(self, folder: impl Into<PathBuf>) -> Self {
         Self { data: Some(folder.into()), ..self }
     }
@@ -131,17 +133,24 @@ impl Builder {
         let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
         let environment = self.environment.get_or_insert_with(Environment::current);
         let config = self.project.as_ref().map(|_| Config::load(&location.directory, environment)).transpose()?;
-        let store = match self.store.take() {
-            Some(store) => store,
-            None => {
+        let settings = config.as_ref().map(|config| config.settings.storage.clone()).unwrap_or_default();
+        let store = match (self.store.take(), settings.url) {
+            (Some(store), _) => store,
+            (None, Some(url)) => database(&url).map_err(StartError::Store)?,
+            (None, None) => {
                 let folder = self.data.take().map_or_else(|| data_folder(&location.directory), Ok)?;
-                let settings = config.as_ref().map(|config| config.settings.storage.clone()).unwrap_or_default();
                 Store::on_disk(folder, settings.durability)
             }
         };
         let yard = Yard::open(location.clone(), store).await.map_err(StartError::Store)?;
         Ok(Runtime::new(yard, Loader::new(self, location, config)))
     }
+}
+
+#[cfg(not(feature = "postgres"))]
+fn database(_: &str) -> Result<Store, Error> {
+    let why = "storage.url is set, but this program was built without the `postgres` feature of hookyard";
+    Err(hookyard_actors::ErrorKind::Invalid.because(why))
 }
 
 /// Where a directory's store is kept unless told otherwise: a folder of its own in the user's data folder.

@@ -30,6 +30,8 @@
 //! [`Builder::project`] adds the script plugins and the config of an OpenCode project.
 
 pub mod config;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 pub mod watch;
 
 mod builder;

@@ -96,7 +96,11 @@ impl Attempt {
 
     pub fn find(ctx: &Context, integration: &str, id: &str) -> Result<Arc<Self>, Error> {
         let found = ctx.hub.service::<Attempts>().0.lock().get(id).cloned();
-        let missing = || ErrorKind::NotFound.because(format!("integration \"{integration}\" has no such attempt"));
+        let missing = || {
+            ErrorKind::NotFound
+                .because(format!("integration \"{integration}\" has no such attempt"))
+                .lacking("attempt", id)
+        };
         found.filter(|attempt| attempt.integration == integration).ok_or_else(missing)
     }
 

@@ -145,7 +145,8 @@ pub(in crate::domains) fn operations() -> Vec<Operation> {
             Located,
             async |ctx, Masked(ByMethod { to, method })| ctx.integration().connect_oauth(to, &method).await,
         ),
-        Operation::routed("integration.oauth.status", connect!("GET", "oauth/{attemptID}"), Located, status),
+        Operation::routed("integration.oauth.status", connect!("GET", "oauth/{attemptID}"), Located, status)
+            .on_any_replica(),
         Operation::routed(
             "integration.oauth.complete",
             connect!("POST", "oauth/{attemptID}/complete"),
@@ -153,16 +154,20 @@ pub(in crate::domains) fn operations() -> Vec<Operation> {
             async |ctx, Masked(Completion { attempt, code })| {
                 ctx.integration().complete(&attempt.integration, &attempt.id, code).await
             },
-        ),
-        Operation::routed("integration.oauth.cancel", connect!("DELETE", "oauth/{attemptID}"), Bare, cancel),
+        )
+        .on_any_replica(),
+        Operation::routed("integration.oauth.cancel", connect!("DELETE", "oauth/{attemptID}"), Bare, cancel)
+            .on_any_replica(),
         Operation::routed(
             "integration.command.connect",
             connect!("POST", "command"),
             Located,
             async |ctx, Masked(ByMethod { to, method })| ctx.integration().connect_command(to, &method).await,
         ),
-        Operation::routed("integration.command.status", connect!("GET", "command/{attemptID}"), Located, status),
-        Operation::routed("integration.command.cancel", connect!("DELETE", "command/{attemptID}"), Bare, cancel),
+        Operation::routed("integration.command.status", connect!("GET", "command/{attemptID}"), Located, status)
+            .on_any_replica(),
+        Operation::routed("integration.command.cancel", connect!("DELETE", "command/{attemptID}"), Bare, cancel)
+            .on_any_replica(),
         Operation::local("integration.connection.active", async |ctx, id: String| ctx.integration().active(&id).await),
         Operation::local("integration.connection.resolve", async |ctx, Masked(connection)| {
             ctx.integration().resolve(&connection).await

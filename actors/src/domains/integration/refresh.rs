@@ -51,6 +51,7 @@ pub(super) async fn fresh(
 }
 
 async fn renew(hub: &Arc<Hub>, id: &str, seen: OAuthToken, refresh: Refresh) -> Result<Credential, Error> {
+    let _alone = crate::replica::exclude(hub, &format!("refresh/{id}")).await?;
     // An earlier caller or another replica may have renewed it since this caller looked.
     let stored = Vault::reread(hub).await?.get(id)?.clone();
     let token = match stored.value {

@@ -13,11 +13,12 @@ use serde_json::json;
 
 use super::secret::Masked;
 use super::{Connection, Credential, Integration, Method};
+use crate::bus::MISSED;
 use crate::domain::AnyDomain;
 use crate::domains::model::ModelEditor;
 use crate::error::closed;
 use crate::hub::Hub;
-use crate::storage::{Space, Write};
+use crate::storage::{IMPORTED, Space, Write};
 use crate::wire::Payload;
 use crate::{Error, ErrorKind};
 
@@ -187,7 +188,7 @@ impl Vault {
 
 /// Reads the store again after each credential event, until shutdown.
 fn follow(hub: &Arc<Hub>) {
-    let events = hub.bus.subscribe(Some(vec![UPDATED.into(), SWITCHED.into()]));
+    let events = hub.bus.subscribe(Some([UPDATED, SWITCHED, IMPORTED, MISSED].map(Into::into).into()));
     let (weak, closing): (Weak<Hub>, _) = (Arc::downgrade(hub), hub.closing.clone());
     hub.tokio.spawn(closing.run_until_cancelled_owned(async move {
         loop {

@@ -42,13 +42,20 @@ pub struct PluginSettings {
 }
 
 /// Where and how plugins' data is kept.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 pub struct StorageSettings {
     /// What an acknowledged write survives.
     pub durability: Durability,
     /// The database to use in place of the local store.
     pub url: Option<String>,
+}
+
+/// The URL may hold a password.
+impl std::fmt::Debug for StorageSettings {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("StorageSettings").field("durability", &self.durability).finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

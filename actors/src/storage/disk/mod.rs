@@ -1,5 +1,7 @@
 //! The store on fjall. Reads go straight to it; one thread makes the writes, and syncs once for all that are waiting.
 
+mod transfer;
+
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
 use std::ops::Bound;
@@ -8,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, anyhow};
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender};
@@ -19,7 +21,7 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, Semaphore, oneshot};
 
 use super::store::Found;
-use super::{Backend, FORMAT, Space, Write};
+use super::{Backend, Entries, Existing, FORMAT, Space, Write};
 use crate::error::closed;
 use crate::{Error, ErrorKind, Result};
 
@@ -46,7 +48,7 @@ pub(super) struct Disk {
     open: ArcSwapOption<Open>,
     /// Held while opening or closing. It is true once closed.
     is_closed: Mutex<bool>,
-    room: Semaphore,
+    room: Arc<Semaphore>,
 }
 
 struct Open {
@@ -63,6 +65,7 @@ struct Data {
     failure: OnceLock<Error>,
     /// How many batches the writer has yet to commit.
     queued: AtomicUsize,
+    importing: parking_lot::Mutex<()>,
     _lock: File,
     _temporary: Option<tempfile::TempDir>,
 }
@@ -76,7 +79,7 @@ impl Disk {
             durability,
             open: ArcSwapOption::empty(),
             is_closed: Mutex::new(false),
-            room: Semaphore::new(QUEUE),
+            room: Semaphore::new(QUEUE).into(),
         }
     }
 
@@ -128,9 +131,11 @@ impl Open {
             mode: if durability == Durability::Disk { PersistMode::SyncData } else { PersistMode::Buffer },
             failure: OnceLock::new(),
             queued: AtomicUsize::new(0),
+            importing: Default::default(),
             _lock: lock,
             _temporary: temporary,
         });
+        data.finish_import()?;
         let ((writer, commits), written) = (crossbeam_channel::unbounded(), data.clone());
         let thread =
             std::thread::Builder::new().name("hookyard-store".into()).spawn(move || written.commit_all(&commits))?;
@@ -149,8 +154,7 @@ fn check_format(folder: &Path) -> Result<()> {
         File::open(folder)?.sync_all()?;
     }
     let found: u32 = fs::read_to_string(&path)?.trim().parse().context("its format file does not hold a version")?;
-    ensure!(found <= FORMAT, "it has format {found}, and this hookyard reads up to {FORMAT}; use a newer hookyard");
-    Ok(())
+    super::check_format(found)
 }
 
 impl Data {
@@ -251,6 +255,15 @@ impl Backend for Disk {
             committed.await.map_err(closed)?
         }
         .boxed()
+    }
+
+    fn entries(&self) -> BoxFuture<'_, Result<Entries, Error>> {
+        let absent = || ErrorKind::NotFound.because("nothing has been stored in this data folder");
+        async move { Ok(self.for_reading().await?.ok_or_else(absent)?.data.clone().entries()) }.boxed()
+    }
+
+    fn import(&self, entries: Entries, existing: Existing) -> BoxFuture<'_, Result<u64, Error>> {
+        async move { self.for_writing().await?.data.clone().import(entries, existing, self.room.clone()).await }.boxed()
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

@@ -1,0 +1,109 @@
+//! A whole store as one stream of JSON lines: a header with the format, an entry for each key, and a checksum.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha1_smol::Sha1;
+use tokio::io::AsyncRead;
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use super::store::{check, check_format};
+use super::{Entry, Existing, FORMAT, Space};
+use crate::wire::MAX_BYTES;
+use crate::{Context, Error, ErrorKind};
+
+/// The type of the event that follows an import.
+pub const IMPORTED: &str = "storage.imported";
+
+/// Room for the largest value in Base64, with its key.
+const MAX_LINE: usize = 4 * MAX_BYTES;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Line {
+    Hookyard { format: u32 },
+    Entry { space: Space, key: String, value: String },
+    End { sha1: String },
+}
+
+impl Line {
+    fn of(Entry { space, key, value }: Entry, sum: &mut Sha1) -> Bytes {
+        Self::Entry { space, key: BASE64_STANDARD.encode(key), value: BASE64_STANDARD.encode(value) }.write(sum)
+    }
+
+    fn write(&self, sum: &mut Sha1) -> Bytes {
+        let text = json!(self).to_string();
+        sum.update(text.as_bytes());
+        (text + "\n").into()
+    }
+}
+
+impl Context {
+    /// The whole store as it is at one moment, credentials included.
+    pub async fn export(&self) -> Result<impl Stream<Item = Result<Bytes, Error>> + Send + use<>, Error> {
+        let (entries, mut sum) = (self.store().0.entries().await?, Sha1::new());
+        let header = Line::Hookyard { format: FORMAT }.write(&mut sum);
+        let rest = stream::try_unfold(Some((entries, sum)), async |state| {
+            let Some((mut entries, mut sum)) = state else { return Ok(None) };
+            Ok(Some(match entries.try_next().await? {
+                Some(entry) => (Line::of(entry, &mut sum), Some((entries, sum))),
+                None => (Line::End { sha1: sum.digest().to_string() }.write(&mut sum), None),
+            }))
+        });
+        Ok(stream::iter([Ok(header)]).chain(rest))
+    }
+
+    /// Takes in all of an export or, if it is damaged or conflicts with the store, none. Gives the number of entries.
+    ///
+    /// [`Existing::Replace`] is refused once the plugins have started, since they and the sessions remember the store.
+    pub async fn import(&self, archive: impl AsyncRead + Send + 'static, existing: Existing) -> Result<u64, Error> {
+        if existing == Existing::Replace && self.hub.ready.is_cancelled() {
+            return Err(ErrorKind::Invalid.because("a store that is in use cannot be replaced; stop the server first"));
+        }
+        let lines = FramedRead::new(Box::pin(archive), LinesCodec::new_with_max_length(MAX_LINE));
+        let reader = Reader { lines, number: 0, sum: Sha1::new() };
+        let entries = stream::try_unfold(reader, async |mut reader| {
+            let entry = reader.next().await.map_err(|why| format!("line {} of the export: {why:#}", reader.number));
+            Ok(entry.map_err(|why| ErrorKind::Invalid.because(why))?.map(|entry| (entry, reader)))
+        });
+        let count = self.store().0.import(entries.boxed(), existing).await?;
+        self.event().publish(IMPORTED, || json!({ "entries": count }));
+        Ok(count)
+    }
+}
+
+struct Reader<R> {
+    lines: FramedRead<R, LinesCodec>,
+    number: u64,
+    sum: Sha1,
+}
+
+impl<R: AsyncRead + Unpin> Reader<R> {
+    /// `None` comes only after the checksum has been found right.
+    async fn next(&mut self) -> anyhow::Result<Option<Entry>> {
+        loop {
+            self.number += 1;
+            let Some(text) = self.lines.try_next().await? else { anyhow::bail!("it is cut short") };
+            // The parser's own words could quote a credential.
+            match (serde_json::from_str(&text).ok(), self.number) {
+                (Some(Line::Hookyard { format }), 1) => check_format(format)?,
+                (_, 1) => anyhow::bail!("this is not what `hookyard storage export` writes"),
+                (Some(Line::Entry { space, key, value }), _) => {
+                    let (key, value) = (BASE64_STANDARD.decode(key)?, BASE64_STANDARD.decode(value)?.into());
+                    check(&key)?;
+                    self.sum.update(text.as_bytes());
+                    return Ok(Some(Entry { space, key, value }));
+                }
+                (Some(Line::End { sha1 }), _) => {
+                    anyhow::ensure!(sha1 == self.sum.digest().to_string(), "the checksum shows that it is damaged");
+                    anyhow::ensure!(self.lines.next().await.is_none(), "more follows its end");
+                    return Ok(None);
+                }
+                _ => anyhow::bail!("it is malformed or cut short"),
+            }
+            self.sum.update(text.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Who works on what.
+//!
+//! PostgreSQL has room for only a few thousand advisory locks. So a replica holds one, and its claims are rows that
+//! count while it does. A row also gives a write something to wait on, which a lock in another session cannot.
+
+use std::sync::Arc;
+
+use hookyard_actors::Error;
+use hookyard_actors::replica::{Claim, ReplicaId, Tenure};
+use hookyard_actors::storage::Store;
+use sqlx::postgres::PgListener;
+use sqlx::query_scalar;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Connection, REPLICA_LOCK};
+
+/// Names one tenure.
+#[derive(Clone)]
+pub(super) struct Fence {
+    pub name: String,
+    pub token: i64,
+}
+
+pub(super) struct Ended {
+    fence: Fence,
+    is_settled: bool,
+}
+
+struct Held {
+    connection: Arc<Connection>,
+    store: Store,
+    fence: Fence,
+    is_inherited: bool,
+    is_settled: bool,
+}
+
+impl Tenure for Held {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn lost(&self) -> &CancellationToken {
+        &self.connection.lost
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.is_inherited
+    }
+
+    fn settle(&mut self, is_settled: bool) {
+        self.is_settled = is_settled;
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.connection.ended.lock().push(Ended { fence: self.fence.clone(), is_settled: self.is_settled });
+    }
+}
+
+impl Connection {
+    pub async fn claim(self: Arc<Self>, name: &str, fenced: impl FnOnce(Fence) -> Store) -> Result<Claim, Error> {
+        // Nobody can share the lock of a replica that is alive.
+        let holder = "SELECT owner FROM hookyard_claims
+            WHERE name = $1 AND CASE WHEN owner = $2 THEN false ELSE NOT pg_try_advisory_xact_lock_shared($3, owner) END";
+        let take = "INSERT INTO hookyard_claims AS claim VALUES ($1, $2, $4, false)
+            ON CONFLICT (name) DO UPDATE SET owner = $2, token = $4, is_inherited = true
+            WHERE claim.owner = $2 OR pg_try_advisory_xact_lock_shared($3, claim.owner)
+            RETURNING is_inherited";
+        let fence = Fence { name: name.into(), token: fastrand::i64(1..) };
+        // Made first, so that a claim whose answer is lost is given up.
+        let store = fenced(fence.clone());
+        let mut held = Held { connection: self.clone(), store, fence, is_inherited: false, is_settled: false };
+        loop {
+            let holder = query_scalar(holder).bind(name).bind(self.id).bind(REPLICA_LOCK);
+            if let Some(owner) = self.run(holder.fetch_optional(&self.pool)).await? {
+                return Ok(Claim::Theirs(owner));
+            }
+            let take = query_scalar(take).bind(name).bind(self.id).bind(REPLICA_LOCK).bind(held.fence.token);
+            if let Some(is_inherited) = self.run(take.fetch_optional(&self.pool)).await? {
+                held.is_inherited = is_inherited;
+                return Ok(Claim::Ours(Box::new(held)));
+            }
+        }
+    }
+
+    /// Records the tenures that have ended, and gives some of the names that no living replica has.
+    pub async fn tidy_claims(&self, session: &mut PgListener, others: &[ReplicaId]) -> sqlx::Result<Vec<String>> {
+        let tidy = "WITH ended AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) AS _ (name, token, is_settled)),
+            settled AS (DELETE FROM hookyard_claims WHERE (name, token) IN (SELECT name, token FROM ended WHERE is_settled)),
+            unsettled AS (UPDATE hookyard_claims SET owner = 0, token = 0
+                WHERE (name, token) IN (SELECT name, token FROM ended WHERE NOT is_settled))
+            SELECT name FROM hookyard_claims WHERE owner <> $4 AND owner <> ALL ($5) ORDER BY random() LIMIT 128";
+        let ended = std::mem::take(&mut *self.ended.lock()).into_iter();
+        let (names, tokens, are_settled): (Vec<_>, Vec<_>, Vec<_>) =
+            ended.map(|Ended { fence, is_settled }| (fence.name, fence.token, is_settled)).collect();
+        query_scalar(tidy)
+            .bind(names)
+            .bind(tokens)
+            .bind(are_settled)
+            .bind(self.id)
+            .bind(others)
+            .fetch_all(session)
+            .await
+    }
+}
