@@ -11,6 +11,7 @@ mod otlp;
 mod run;
 mod serve;
 mod status;
+mod storage;
 mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -44,6 +45,7 @@ enum Command {
     Status(status::Status),
     Plugin(status::Plugin),
     Install(install::Install),
+    Storage(storage::Storage),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -64,6 +66,7 @@ pub async fn main() -> ExitCode {
         Command::Status(command) => command.run(&dir).await,
         Command::Plugin(command) => command.run(&dir).await,
         Command::Install(command) => command.run(&dir).await,
+        Command::Storage(command) => command.run(&dir).await,
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Arguments::command(), "hookyard", &mut std::io::stdout());
             Ok(Exit::Done)

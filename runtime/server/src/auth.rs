@@ -1,5 +1,6 @@
 //! Who may use the API.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -7,26 +8,33 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hookyard::ErrorKind;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
 use subtle::ConstantTimeEq;
+
+use crate::directory;
+use crate::tags::Tagged;
 
 /// The user name, as in OpenCode.
 pub const USER: &str = "opencode";
 
-/// Holds the one token that is accepted, so that a request costs no decoding.
 #[derive(Clone)]
-pub(crate) struct Gate(Arc<SecretString>);
+pub(crate) struct Gate {
+    /// The one token that is accepted, so that a request costs no decoding.
+    token: Arc<SecretString>,
+    directory: Arc<Path>,
+}
 
 impl Gate {
-    pub fn new(password: &SecretString) -> Self {
-        Self(Arc::new(BASE64_STANDARD.encode(format!("{USER}:{}", password.expose_secret())).into()))
+    pub fn new(password: &SecretString, directory: &Path) -> Self {
+        let token = BASE64_STANDARD.encode(format!("{USER}:{}", password.expose_secret()));
+        Self { token: Arc::new(token.into()), directory: directory.into() }
     }
 
     fn admits(&self, headers: &HeaderMap) -> bool {
         let given = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(6));
         given.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case(b"basic ") && token.ct_eq(self.0.expose_secret().as_bytes()).into()
+            scheme.eq_ignore_ascii_case(b"basic ") && token.ct_eq(self.token.expose_secret().as_bytes()).into()
         })
     }
 }
@@ -37,17 +45,17 @@ fn is_from_a_page(headers: &HeaderMap) -> bool {
 }
 
 pub(crate) async fn check(State(gate): State<Gate>, request: Request, next: Next) -> Response {
-    let refuse = |status: StatusCode, kind: &str, tag: &str, message: &str| {
-        (status, axum::Json(json!({ "error": { "type": kind, "message": message }, "_tag": tag, "message": message })))
-    };
+    let refuse = |status, tag, why| Tagged::new(status, tag, ErrorKind::Rejected.because(why));
+    // This comes first, so that a page cannot have the browser ask for the password either.
+    if is_from_a_page(request.headers()) {
+        return refuse(StatusCode::FORBIDDEN, "ForbiddenError", "web pages may not use this server").into_response();
+    }
     if !gate.admits(request.headers()) {
-        let refusal =
-            refuse(StatusCode::UNAUTHORIZED, "unauthorized", "UnauthorizedError", "the password is missing or wrong");
+        let refusal = refuse(StatusCode::UNAUTHORIZED, "UnauthorizedError", "the password is missing or wrong");
         return ([(header::WWW_AUTHENTICATE, "Basic realm=\"hookyard\"")], refusal).into_response();
     }
-    if is_from_a_page(request.headers()) {
-        return refuse(StatusCode::FORBIDDEN, "forbidden", "ForbiddenError", "web pages may not use this server")
-            .into_response();
+    match directory::check_request(&request, &gate.directory) {
+        Ok(()) => next.run(request).await,
+        Err(error) => Tagged::from(error).into_response(),
     }
-    next.run(request).await
 }

@@ -1,12 +1,12 @@
 //! The route that `hookyard bench --server` calls.
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::response::Response;
 use hookyard::Runtime;
 use hookyard::hook::{NamedHook, Timing};
 use hookyard::wire::Payload;
 
-use crate::reply::{Body, Refusal, json};
+use crate::reply::{Body, Path, Refusal, json};
 
 /// Does the work of `POST /api/hook`, and adds each plugin's time as `stages`. Whatever the outcome, the status is 200.
 pub(crate) async fn fire(

@@ -1,12 +1,12 @@
 //! What an operator sees and does.
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use hookyard::plugin::{Control, Status};
-use hookyard::{ErrorKind, Runtime};
+use hookyard::{ErrorKind, Location, Runtime};
 use serde::{Deserialize, Serialize};
 
-use crate::reply::Refusal;
+use crate::reply::{Path, Refusal};
 
 /// The body of `GET /api/status`.
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -31,12 +31,25 @@ pub(crate) async fn status(State(runtime): State<Runtime>) -> Json<Report> {
     Json(Report::of(&runtime).await)
 }
 
+/// This route is open, so it does not say what is at fault.
+pub(crate) async fn readiness(State(runtime): State<Runtime>) -> Result<&'static str, Refusal> {
+    runtime.readiness().await.map(|()| "ready\n").map_err(|_| Refusal(ErrorKind::Unavailable.because("not ready")))
+}
+
+pub(crate) async fn location(State(runtime): State<Runtime>) -> Json<Location> {
+    Json(runtime.location().clone())
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+pub(crate) struct Order {
+    id: String,
+    control: Control,
+}
+
 pub(crate) async fn control(
     State(runtime): State<Runtime>,
-    Path((id, control)): Path<(String, String)>,
+    Path(Order { id, control }): Path<Order>,
 ) -> Result<Json<Option<Status>>, Refusal> {
-    let control =
-        Control::deserialize(serde_json::Value::from(control)).map_err(|error| ErrorKind::NotFound.because(error))?;
     runtime.admission().await?;
     runtime.control(&id, control).await?;
     Ok(Json(runtime.plugin().get(&id)))

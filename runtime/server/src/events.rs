@@ -2,20 +2,34 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::{RawQuery, State};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::{Stream, StreamExt};
 use hookyard::{Runtime, id};
 use serde_json::json;
 
+#[derive(schemars::JsonSchema)]
+pub(crate) struct Filter {
+    /// The types of event wanted. Without any, it is all.
+    #[schemars(default)]
+    types: Vec<String>,
+}
+
+impl Filter {
+    fn of(query: &str) -> Self {
+        let lists = form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| name == "types");
+        Self { types: lists.flat_map(|(_, list)| list.split(',').map(Into::into).collect::<Vec<_>>()).collect() }
+    }
+}
+
 /// A client that would hear `permission.asked` counts as somebody to ask.
 pub(crate) async fn stream(
     State(runtime): State<Runtime>,
-    Query(query): Query<Vec<(String, String)>>,
+    RawQuery(query): RawQuery,
 ) -> Sse<impl Stream<Item = Result<Event, axum::Error>>> {
-    let asked_for = query.iter().filter(|(name, _)| name.starts_with("types"));
-    let types: Vec<_> = asked_for.flat_map(|(_, types)| types.split(',')).collect();
-    let attendant = (types.is_empty() || types.contains(&"permission.asked")).then(|| runtime.permission().attend());
+    let Filter { types } = Filter::of(&query.unwrap_or_default());
+    let attendant = (types.is_empty() || types.iter().any(|kind| kind == "permission.asked"))
+        .then(|| runtime.permission().attend());
     let events = if types.is_empty() { runtime.event().subscribe() } else { runtime.event().subscribe_to(types) };
 
     let connected = json!({ "id": id::ascending("evt"), "created": id::now(), "type": "server.connected", "data": {} });

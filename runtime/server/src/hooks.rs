@@ -1,13 +1,25 @@
 //! Sending events through hooks, and calling tools.
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::response::Response;
 use hookyard::domains::tool::ToolCall;
 use hookyard::hook::NamedHook;
 use hookyard::wire::Payload;
 use hookyard::{Object, Runtime};
+use schemars::{Schema, SchemaGenerator, json_schema};
 
-use crate::reply::{Body, Refusal, data};
+use crate::reply::{Body, Path, Refusal, data};
+
+/// Each hook has an event of its own, so the body is only said to be an object.
+pub(crate) fn describe_event(_: &mut SchemaGenerator) -> Schema {
+    let hooks: Vec<_> = NamedHook::all().map(NamedHook::name).collect();
+    json_schema!({
+        "description": "The event, as a plugin sees it.",
+        "type": "object",
+        "properties": { "hook": { "type": "string", "enum": hooks } },
+        "additionalProperties": true,
+    })
+}
 
 pub(crate) async fn fire(
     State(runtime): State<Runtime>,

@@ -10,16 +10,22 @@
 mod auth;
 mod bench;
 mod control;
+mod directory;
+mod endpoint;
 mod events;
 mod hooks;
 mod metrics;
+mod openapi;
 mod operations;
 mod record;
 mod record_mask;
 mod reply;
+mod routes;
+mod storage;
+mod tags;
 
-use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post};
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
 use axum::{Router, middleware};
 use hookyard::wire::MAX_BYTES;
 use hookyard::{ErrorKind, Runtime};
@@ -28,26 +34,23 @@ use secrecy::SecretString;
 pub use auth::USER;
 pub use control::Report;
 pub use record::Recording;
-use reply::Refusal;
+pub use storage::Imported;
+use tags::Tagged;
 
 /// Every route. All but `/healthz` and `/readyz` need Basic authentication as [`USER`] with this password.
 pub fn router(runtime: Runtime, password: SecretString) -> Router {
-    let guarded = Router::new()
-        .route("/api/hook/{hook}", post(hooks::fire))
-        .route("/api/tool", get(hooks::list_tools))
-        .route("/api/tool/{id}", post(hooks::call_tool))
-        .route("/api/event", get(events::stream))
-        .route("/api/status", get(control::status))
-        .route("/api/plugin/{id}/{control}", post(control::control))
-        .route("/api/bench/{hook}", post(bench::fire))
-        .route("/metrics", get(metrics::scrape))
-        .merge(operations::routes())
-        .fallback(async || Refusal(ErrorKind::NotFound.because("there is no such route")))
-        .layer(middleware::from_fn_with_state(auth::Gate::new(&password), auth::check))
+    let (open, guarded): (Vec<_>, Vec<_>) = routes::all().into_iter().partition(|endpoint| endpoint.is_open);
+    let guard = auth::Gate::new(&password, &runtime.location().directory);
+    let no_route = ErrorKind::NotFound.because("there is no such route; GET /openapi.json lists them");
+    let guarded = endpoint::mount(Router::new(), guarded)
+        .fallback(async || Tagged::new(StatusCode::NOT_FOUND, "NotFoundError", no_route))
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(guard, auth::check))
         .layer(DefaultBodyLimit::max(MAX_BYTES));
-    let ready = async |State(runtime): State<Runtime>| {
-        // This route is open, so it does not say which plugin is at fault.
-        runtime.readiness().await.map(|()| "ready\n").map_err(|_| Refusal(ErrorKind::Unavailable.because("not ready")))
-    };
-    guarded.route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(runtime)
+    guarded.merge(endpoint::mount(Router::new(), open).method_not_allowed_fallback(wrong_method)).with_state(runtime)
+}
+
+async fn wrong_method() -> Tagged {
+    let error = ErrorKind::Invalid.because("this route does not take that method");
+    Tagged::new(StatusCode::METHOD_NOT_ALLOWED, "InvalidRequestError", error)
 }

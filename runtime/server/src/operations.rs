@@ -1,69 +1,61 @@
 //! The routes behind the plugin context, made from the core's table of operations.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use axum::extract::{Query, RawPathParams, State};
-use axum::http::{Method, StatusCode};
+use axum::extract::{RawQuery, State};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
-use axum::{Json, Router};
 use hookyard::domains::tool::coerce;
 use hookyard::operation::Operation;
 use hookyard::wire::Payload;
-use hookyard::{Error, ErrorKind, Object, Runtime};
-use serde_json::{Value, json};
+use hookyard::{Error, Object, Runtime};
+use serde_json::Value;
 
-use crate::reply::{self, Body, status_of};
+use crate::directory;
+use crate::endpoint::Endpoint;
+use crate::reply::{self, Body, Path, Refusal};
+use crate::tags::Tagged;
 
-pub(crate) fn routes() -> Router<Runtime> {
-    let routed = Operation::all().filter_map(|operation| Some((operation, operation.route.as_ref()?)));
-    routed.fold(Router::new(), |router, (operation, route)| {
-        let method = route.method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
-        let schema = Arc::new(OnceLock::new());
+pub(crate) fn endpoints() -> impl Iterator<Item = Endpoint> {
+    Operation::all().filter_map(|operation| {
+        let (route, schema) = (operation.route.as_ref()?, Arc::new(OnceLock::new()));
         let handler = async move |State(runtime): State<Runtime>,
-                                  path: RawPathParams,
-                                  Query(query): Query<Object>,
-                                  Body(body): Body| {
+                                  path: Result<Path<HashMap<String, String>>, Refusal>,
+                                  RawQuery(query): RawQuery,
+                                  body: Result<Body, Refusal>| {
             let schema = schema.get_or_init(|| (route.input)(&mut schemars::SchemaGenerator::default()).to_value());
-            let input = gather(schema, &path, query, &body);
-            serve(&runtime, operation, input).await.unwrap_or_else(refuse)
+            let (Path(path), Body(body)) = (path.map_err(|refusal| refusal.0)?, body.map_err(|refusal| refusal.0)?);
+            let input = gather(schema, &query.unwrap_or_default(), &body, path)?;
+            serve(&runtime, operation, &input).await.map_err(|error| Tagged::of(operation.name, &input, error))
         };
-        router.route(route.path, on(method.unwrap_or(MethodFilter::POST), handler))
+        let endpoint = Endpoint::new(operation.name, route.method, route.path, handler);
+        Some(endpoint.takes(route.input).gives(route.output, operation.wrap))
     })
 }
 
 /// An operation's input is the query, the body and the path's parameters in one object.
-fn gather(schema: &Value, path: &RawPathParams, query: Object, body: &Payload) -> Result<Value, Error> {
-    let mut input = Value::Object(query);
+fn gather(schema: &Value, query: &str, body: &Payload, path: HashMap<String, String>) -> Result<Value, Error> {
+    let mut input = Value::Object(Object::new());
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        let is_list = schema["properties"][&*name].get("items").is_some();
+        match &mut input[&*name] {
+            Value::Array(values) => values.push(value.into()),
+            first if is_list => *first = vec![value].into(),
+            only => *only = value.into(),
+        }
+    }
     coerce(schema, &mut input);
-    let body: Option<Object> = body.decode()?;
-    for (name, value) in body.into_iter().flatten().chain(path.iter().map(|(name, value)| (name.into(), value.into())))
-    {
+    let body: Option<Object> = body.decode().map_err(|error| error.within("malformed body"))?;
+    for (name, value) in body.into_iter().flatten().chain(path.into_iter().map(|(name, value)| (name, value.into()))) {
         input[name] = value;
     }
     Ok(input)
 }
 
-async fn serve(runtime: &Runtime, operation: &Operation, input: Result<Value, Error>) -> Result<Response, Error> {
-    let (input, served) = (input?, &runtime.location().directory);
-    let asked = input["location[directory]"].as_str().or(input["location"]["directory"].as_str());
-    if asked.is_some_and(|asked| std::fs::canonicalize(asked).ok().as_ref() != Some(served)) {
-        return Err(ErrorKind::Invalid.because(format!("this server serves only {}", served.display())));
-    }
+async fn serve(runtime: &Runtime, operation: &Operation, input: &Value) -> Result<Response, Error> {
+    directory::check(input["location"]["directory"].as_str().unwrap_or_default(), &runtime.location().directory)?;
     runtime.admission().await?;
-    let answer = operation.serve(hookyard::Context::clone(runtime), Payload::plain(&input)?).await?;
+    let answer = operation.serve(hookyard::Context::clone(runtime), Payload::plain(input)?).await?;
     Ok(if answer.json.is_empty() { StatusCode::NO_CONTENT.into_response() } else { reply::json(answer.json) })
-}
-
-/// OpenCode's clients read `_tag` and `message`.
-fn refuse(error: Error) -> Response {
-    let tag = match error.kind() {
-        ErrorKind::Invalid | ErrorKind::TooLarge => "InvalidRequestError",
-        ErrorKind::NotFound => "NotFoundError",
-        ErrorKind::Rejected => "ForbiddenError",
-        ErrorKind::Unavailable | ErrorKind::Overloaded => "ServiceUnavailableError",
-        ErrorKind::Errored | ErrorKind::Late | ErrorKind::Crashed => "UnknownError",
-    };
-    (status_of(error.kind()), Json(json!({ "error": error, "_tag": tag, "message": error.to_string() })))
-        .into_response()
 }

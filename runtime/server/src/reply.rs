@@ -1,11 +1,13 @@
 //! Bodies and statuses.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hookyard::wire::{MAX_BYTES, Payload};
 use hookyard::{Error, ErrorKind};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 /// An error, as `{ "error": { "type", "plugin", "message" } }`.
@@ -17,7 +19,7 @@ impl From<Error> for Refusal {
     }
 }
 
-pub(crate) fn status_of(kind: ErrorKind) -> StatusCode {
+fn status_of(kind: ErrorKind) -> StatusCode {
     match kind {
         ErrorKind::Rejected => StatusCode::FORBIDDEN,
         ErrorKind::Errored | ErrorKind::Crashed => StatusCode::BAD_GATEWAY,
@@ -43,6 +45,18 @@ pub(crate) fn json(text: impl Into<Bytes>) -> Response {
 /// `{ "data": … }` around JSON text.
 pub(crate) fn data(payload: &Payload) -> Response {
     json([b"{\"data\":", &*payload.json, b"}"].concat())
+}
+
+/// The path's parameters. Unlike axum's own, this refuses in JSON.
+pub(crate) struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|rejection| ErrorKind::Invalid.because(rejection.body_text()))?.0))
+    }
 }
 
 /// A request's body, whatever its content type says. One that declares too great a length is refused unread.

@@ -1,0 +1,28 @@
+//! OpenCode serves whichever directory a request names. Answering for this one instead would mislead, so it is refused.
+
+use std::path::Path;
+
+use axum::extract::Request;
+use hookyard::{Error, ErrorKind};
+use percent_encoding::percent_decode;
+
+/// Checks the query and the header.
+pub(crate) fn check_request(request: &Request, served: &Path) -> Result<(), Error> {
+    let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let in_query = query.filter(|(name, _)| ["location[directory]", "directory"].contains(&&**name));
+    let in_header = request.headers().get_all("x-opencode-directory").iter();
+    let in_header = in_header.map(|value| percent_decode(value.as_bytes()).decode_utf8_lossy());
+    in_query.map(|(_, value)| value).chain(in_header).try_for_each(|asked| check(&asked, served))
+}
+
+pub(crate) fn check(asked: &str, served: &Path) -> Result<(), Error> {
+    let path = Path::new(asked);
+    if asked.is_empty()
+        || path == served
+        || (path.is_absolute() && path.canonicalize().is_ok_and(|path| path == served))
+    {
+        return Ok(());
+    }
+    let served = served.display();
+    Err(ErrorKind::Invalid.because(format!("this server serves only {served}; start another for \"{asked:.200}\"")))
+}
