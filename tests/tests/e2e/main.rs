@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 #![allow(clippy::unit_arg, reason = "`Ok(act())` keeps a small stage on one line")]
 
+mod postgres;
 mod project;
 
 mod bench;
@@ -12,6 +13,13 @@ mod conformance;
 mod disk;
 mod domains;
 mod drivers;
+mod http;
+mod observability;
+mod replicas;
+mod sessions;
+mod terminal;
+mod commands;
+mod disk;
 mod events;
 mod examples;
 mod faults;
@@ -22,4 +30,5 @@ mod reload;
 mod sessions;
 mod stages;
 mod terminal;
+mod stores;
 mod tools;

@@ -1,0 +1,139 @@
+//! A real PostgreSQL on loopback, and a relay in front of it that can fail as a network does.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::Signal;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+
+use crate::project::{signal, until};
+
+pub const DATABASE_PASSWORD: &str = "database-secret";
+
+/// It is shut down when this is dropped.
+pub struct Postgres {
+    folder: tempfile::TempDir,
+    port: u16,
+    server: Option<Child>,
+}
+
+/// Debian keeps the server's programs off `PATH`.
+fn program(name: &str) -> Command {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|version| version.unwrap().path());
+    let mut command = Command::new(versions.max().map_or(PathBuf::from(name), |newest| newest.join("bin").join(name)));
+    command.current_dir("/").stdin(Stdio::null());
+    if let Some((user, group)) = account() {
+        command.uid(user).gid(group);
+    }
+    command
+}
+
+/// PostgreSQL refuses to run as root.
+fn account() -> Option<(u32, u32)> {
+    let id = |which| output(Command::new("id").args([which, "postgres"])).parse().unwrap();
+    rustix::process::geteuid().is_root().then(|| (id("-u"), id("-g")))
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn url(port: u16) -> String {
+    format!("postgres://hookyard:{DATABASE_PASSWORD}@127.0.0.1:{port}/postgres")
+}
+
+impl Postgres {
+    pub async fn new() -> Self {
+        let (folder, (user, group)) = (tempfile::tempdir().unwrap(), account().unzip());
+        std::os::unix::fs::chown(&folder, user, group).unwrap();
+        let (password, mut init) = (folder.path().join("password"), program("initdb"));
+        fs::write(&password, DATABASE_PASSWORD).unwrap();
+        init.args(["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=scram-sha-256", "--username=hookyard"]);
+        output(init.arg("--pwfile").arg(password).arg(folder.path().join("data")));
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut postgres = Self { folder, port, server: None };
+        postgres.start().await;
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        url(self.port)
+    }
+
+    pub async fn start(&mut self) {
+        let (mut server, port) = (program("postgres"), self.port.to_string());
+        // The tests crash the server and not the machine, so what is written need not be synced.
+        server.args(["-F", "-h", "127.0.0.1", "-k", "", "-p", &port, "-D"]).arg(self.folder.path().join("data"));
+        // A crash waits for a client that is halfway through signing in.
+        server.args(["-c", "authentication_timeout=10"]);
+        self.server = Some(server.stderr(Stdio::null()).spawn().unwrap());
+        let is_ready =
+            async || program("pg_isready").args(["-qh", "127.0.0.1", "-p", &port]).status().unwrap().success();
+        until("PostgreSQL starts", is_ready).await;
+    }
+
+    /// Stops it without a checkpoint, so that the next start recovers from the log.
+    pub fn crash(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            signal(server.id(), Signal::QUIT);
+            server.wait().unwrap();
+        }
+    }
+
+    pub fn sql(&self, statement: &str) -> String {
+        output(program("psql").args(["-XAtc", statement, &self.url()]))
+    }
+
+    pub async fn relay(&self) -> Relay {
+        let (listener, port) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), self.port);
+        let (url, (line, state)) = (url(listener.local_addr().unwrap().port()), watch::channel(Line::Up));
+        tokio::spawn(async move {
+            while let Ok((mut near, _)) = listener.accept().await {
+                let mut state = state.clone();
+                tokio::spawn(async move {
+                    let mut far = TcpStream::connect(("127.0.0.1", port)).await?;
+                    [&near, &far].iter().try_for_each(|socket| socket.set_nodelay(true))?;
+                    tokio::select! {
+                        biased;
+                        _ = state.wait_for(|line| *line != Line::Up) => {}
+                        ended = tokio::io::copy_bidirectional(&mut near, &mut far) => return ended.map(drop),
+                    }
+                    state.wait_for(|line| *line != Line::Silent).await.ok();
+                    Ok(())
+                });
+            }
+        });
+        Relay { url, line }
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Line {
+    Up,
+    /// Connections are closed.
+    Cut,
+    /// Connections stay open, and nothing gets through.
+    Silent,
+}
+
+pub struct Relay {
+    pub url: String,
+    line: watch::Sender<Line>,
+}
+
+impl Relay {
+    pub fn set(&self, line: Line) {
+        self.line.send_replace(line);
+    }
+}
