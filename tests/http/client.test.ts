@@ -1,6 +1,9 @@
 // OpenCode's own client, as published, against a server that runs `fixture.ts`.
 import { describe, expect, test } from "bun:test"
 import { OpenCode } from "@opencode/client"
+import { OpenCode as Strict } from "@opencode/client/effect"
+import { Effect } from "effect"
+import { FetchHttpClient, HttpClient, HttpClientRequest } from "effect/http"
 
 const [baseUrl, directory] = [process.env.SERVER_URL!, process.cwd()]
 const authorization = `Basic ${btoa(`opencode:${process.env.OPENCODE_SERVER_PASSWORD}`)}`
@@ -196,6 +199,22 @@ test("errors have the tags and fields that the client declares", async () => {
     [() => client.experimental.generate.text({ prompt: "", model: { ...model, id: "x" } }), "ModelNotFoundError", { providerID: "scripted", modelID: "x" }],
   ]
   for (const [call, _tag, fields] of cases) expect(await failure(call())).toMatchObject({ _tag, ...fields })
+})
+
+test("the Effect client, which checks answers against OpenCode's schemas, accepts them", async () => {
+  const run = Effect.gen(function* () {
+    const http = HttpClient.mapRequest(yield* HttpClient.HttpClient, HttpClientRequest.setHeader("authorization", authorization))
+    const strict: any = yield* Effect.provideService(Strict.make({ baseUrl }), HttpClient.HttpClient, http)
+    for (const domain of ["agent", "command", "integration", "mcp", "model", "plugin", "provider", "reference", "skill"]) {
+      expect(ids(yield* strict[domain].list())).toEqual(ids(yield* Effect.promise(() => client[domain].list())))
+    }
+    const session = { sessionID: (yield* strict.session.create({ title: "strict", model })).id }
+    yield* strict.session.prompt({ ...session, text: "hi" })
+    yield* strict.experimental.session.wait(session)
+    expect((yield* strict.session.context(session)).map((message: any) => message.type)).toEqual(["user", "assistant", "idle"])
+    expect(yield* Effect.flip(strict.agent.get({ agentID: "x" }))).toMatchObject({ _tag: "AgentNotFoundError" })
+  })
+  await Effect.runPromise(Effect.provide(run, FetchHttpClient.layer) as Effect.Effect<void>)
 })
 
 test("a request for another directory is refused, however it is named", async () => {

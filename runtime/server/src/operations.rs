@@ -47,7 +47,12 @@ fn gather(schema: &Value, query: &str, body: &Payload, path: HashMap<String, Str
     }
     coerce(schema, &mut input);
     let body: Option<Object> = body.decode().map_err(|error| error.within("malformed body"))?;
-    for (name, value) in body.into_iter().flatten().chain(path.into_iter().map(|(name, value)| (name, value.into()))) {
+    // OpenCode's Effect client sends null for what was left out. Only a field of any type can mean it.
+    let is_free_form = |field: &Value| field.get("type").or(field.get("$ref")).is_none();
+    let is_given =
+        |(name, value): &(String, Value)| !value.is_null() || schema["properties"].get(name).is_some_and(is_free_form);
+    let body = body.into_iter().flatten().filter(is_given);
+    for (name, value) in body.chain(path.into_iter().map(|(name, value)| (name, value.into()))) {
         input[name] = value;
     }
     Ok(input)
