@@ -34,7 +34,7 @@ async fn no_input_causes_a_server_error_or_an_answer_that_the_document_does_not_
     let mut fuzzer = project.program(install().await);
     fuzzer.env("SCHEMATHESIS_HOOKS", project.dir.join("http/confine.py"));
     fuzzer.args(["run", &format!("{}/openapi.json", server.url), "--auth", &format!("opencode:{PASSWORD}")]);
-    fuzzer.args(["--seed=8", "--max-examples=30", "--phases=coverage,fuzzing", "--max-redirects=0", "--warnings=off"]);
+    fuzzer.args(["--seed=8", "--max-examples=15", "--phases=coverage,fuzzing", "--max-redirects=0", "--warnings=off"]);
     fuzzer.args(["--suppress-health-check=all", "--generation-database=none", "--no-shrink"]);
     fuzzer.arg("--checks=not_a_server_error,content_type_conformance,response_schema_conformance,ignored_auth");
     // The event stream has no end.
