@@ -37,7 +37,9 @@ impl Logs {
             Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
-        let lines = lines.with_filter(EnvFilter::new(self.log.as_deref().unwrap_or(usual)));
+        // The watcher traces every write in a watched folder, so a log kept in one would feed on itself.
+        let filter = format!("{},notify=off", self.log.as_deref().unwrap_or(usual));
+        let lines = lines.with_filter(EnvFilter::new(filter));
         let subscriber = tracing_subscriber::registry().with(lines);
         #[cfg(feature = "otlp")]
         let subscriber = subscriber.with(crate::otlp::layer());

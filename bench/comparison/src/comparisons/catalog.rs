@@ -12,7 +12,6 @@ use hookyard::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::stages;
 use crate::measure::medians;
 use crate::rig::{Host, Rig};
 use crate::row::{Row, Target, Unit};
@@ -122,14 +121,14 @@ async fn tools_in_rust(count: usize) -> Result<f64> {
 
 /// Times `reload`, which gives the number of entries that carry the transform's edit.
 async fn median_reload(plugin: Spec, count: usize, reload: impl AsyncFn(&Context) -> Result<usize>) -> Result<f64> {
-    let yard = stages::start(vec![plugin]).await?;
+    let runtime = hookyard::Runtime::builder().spec(plugin).throw_away().start().await?;
     let [seconds] = medians(RELOADS, async || {
         let began = Instant::now();
-        let edited = reload(&yard).await?;
+        let edited = reload(&runtime).await?;
         ensure!(edited == count, "{edited} of {count} entries carry the edit");
         Ok([began.elapsed().as_secs_f64()])
     })
     .await?;
-    yard.shutdown().await;
+    runtime.shutdown().await;
     Ok(seconds)
 }
