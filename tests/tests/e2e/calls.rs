@@ -79,7 +79,7 @@ async fn disposal_reveals_the_earlier_tool_and_a_snapshot_keeps_its_executor() {
     let offered = Some(runtime.tool().snapshot().await.unwrap());
     top.dispose().await.unwrap();
     assert_eq!(call(&runtime, "layered", json!({})).await.unwrap(), "bottom");
-    let options = CallOptions { offered, ..CallOptions::default() };
+    let options = CallOptions { offered };
     assert_eq!(text_of(runtime.tool().call_with(ToolCall::new("layered", json!({})), options).await.unwrap()), "top");
 }
 

@@ -198,7 +198,7 @@ impl Cell {
             "transform" => runtime.tool().reload().await,
             // A tool has no deadline, so this one runs on well past that of the hooks.
             "tool" if self.fault == "never_settles" => {
-                Ok(drop(tokio::time::timeout(Duration::from_secs(4), work).await.unwrap_err()))
+                Ok(_ = tokio::time::timeout(Duration::from_secs(4), work).await.unwrap_err())
             }
             "tool" => work.await.map(drop),
             "finalizer" => runtime.control("victim", Control::Restart).await,

@@ -83,7 +83,9 @@ async fn values_and_sessions_outlive_the_runtime(place: Place) {
     first.shutdown().await;
 
     let second = start().await;
-    assert!(second.storage().get::<Value>(&key).await.unwrap().unwrap().to_string() == value.to_string());
+    // As text, so that the order of the keys counts too.
+    let stored = second.storage().get::<Value>(&key).await.unwrap().unwrap();
+    assert!(serde_json::to_vec(&stored).unwrap() == serde_json::to_vec(&value).unwrap());
     let listed = second.session().list(&SessionQuery::default()).await.unwrap().data;
     assert_eq!(Vec::from_iter(listed.iter().map(|info| info.agent.as_deref())), [Some("plan")]);
     assert_eq!(second.session().context(&session.id).await.unwrap().len(), 1);
