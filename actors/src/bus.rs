@@ -185,16 +185,34 @@ struct Filter {
     types: Option<Vec<String>>,
 }
 
+#[derive(Deserialize)]
+struct Published {
+    #[serde(rename = "type")]
+    kind: String,
+    data: Value,
+}
+
 pub(crate) fn operations() -> Vec<Operation> {
+    let publish = Operation::local("event.publish", async |ctx, Published { kind, data }| {
+        ctx.event().publish(&kind, || data);
+        Ok(())
+    });
     // A script pulls events in batches, so one that is slow leaves its backlog here, where it is bounded.
-    vec![Operation::local("event.subscribe", async |ctx, filter: Filter| {
-        let events = Arc::new(ctx.event().open(filter.types));
-        Ok(Callback::new(move |()| {
-            let events = events.clone();
-            async move {
-                let first = events.next().await;
-                Ok([first].into_iter().chain(std::iter::from_fn(|| events.try_next())).take(256).collect::<Vec<_>>())
-            }
-        }))
-    })]
+    vec![
+        publish,
+        Operation::local("event.subscribe", async |ctx, filter: Filter| {
+            let events = Arc::new(ctx.event().open(filter.types));
+            Ok(Callback::new(move |()| {
+                let events = events.clone();
+                async move {
+                    let first = events.next().await;
+                    Ok([first]
+                        .into_iter()
+                        .chain(std::iter::from_fn(|| events.try_next()))
+                        .take(256)
+                        .collect::<Vec<_>>())
+                }
+            }))
+        }),
+    ]
 }

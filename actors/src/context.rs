@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind, Location, Object, Result};
 pub struct Context {
     pub(crate) hub: Arc<Hub>,
     pub(crate) instance: Arc<Instance>,
+    /// The options of a plugin that is set up [within this one](crate::plugin::Spec::overrule).
+    pub(crate) guest: Option<Arc<Object>>,
 }
 
 impl Context {
@@ -38,7 +40,7 @@ impl Context {
 
     /// The plugin's options, as a type of its own. An error names the field.
     pub fn options<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let options: &Object = &self.settings().options;
+        let options: &Object = self.guest.as_deref().unwrap_or(&self.settings().options);
         serde_path_to_error::deserialize(options).map_err(|error| ErrorKind::Invalid.because(error).within("options"))
     }
 

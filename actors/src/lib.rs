@@ -6,6 +6,7 @@
 //! This crate knows nothing of Bun, config files or HTTP. Most programs want the `hookyard` crate, which adds them.
 
 pub mod bus;
+pub mod config;
 pub mod domain;
 pub mod domains;
 pub mod hook;
@@ -41,7 +42,7 @@ pub mod prelude {
     pub use crate::hook::{
         CreateBefore, Evaluate, ExecuteAfter, ExecuteBefore, SessionCompaction, SessionContext, SessionGenerate,
         SessionHttpRequest, SessionHttpResponse, SessionIdle, SessionModelRequest, SessionPrompt, SessionRetry,
-        SessionTitle, SessionWsHandshake, SessionWsReceive, SessionWsSend,
+        SessionText, SessionTitle, SessionWsHandshake, SessionWsReceive, SessionWsSend,
     };
     pub use crate::{Context, ErrorKind, Result};
 }

@@ -19,6 +19,7 @@ use crate::{Context, Error, ErrorKind};
 static TABLE: LazyLock<IndexMap<&str, Operation>> = LazyLock::new(|| {
     let groups = [
         crate::bus::operations(),
+        crate::config::operations(),
         crate::domains::operations(),
         crate::permission::operations(),
         crate::plugin::operations(),

@@ -30,7 +30,8 @@ impl Yard {
         let run = move || {
             let system = actix::System::new();
             system.block_on(async {
-                let context = Context { hub: Hub::start(location, store, tokio), instance: Instance::host() };
+                let context =
+                    Context { hub: Hub::start(location, store, tokio), instance: Instance::host(), guest: None };
                 crate::replica::join(&context);
                 let supervisor = Supervisor::start_for(context.clone());
                 drop(started.send(Self { context, supervisor }));

@@ -1,5 +1,9 @@
 //! The `hookyard` command, built for the tests to run.
 
+#[path = "../../plugins/examples/starter/rust/main.rs"]
+mod starter;
+
+/// The starter that `hookyard new` writes is such a command too. It shares this binary, to save building another.
 fn main() -> std::process::ExitCode {
-    hookyard_cli::main()
+    if std::env::var_os("AS_STARTER").is_some() { starter::main() } else { hookyard_cli::main() }
 }

@@ -241,7 +241,8 @@ impl<E: Editor> Domain<'_, E> {
 
     fn add(&self, code: Code<E>) -> impl Future<Output = Result<Registration, Error>> + use<E> {
         let (ctx, actor) = (self.ctx.clone(), self.handle.actor.clone());
-        let serial = ctx.instance.place(format!("transform {}", E::NAME)).map(|place| {
+        let serial = ctx.instance.place(format!("transform {}", E::NAME)).map(|mut place| {
+            place.late |= ctx.guest.is_some();
             let serial = place.serial;
             actor.do_send(Request::Add(Arc::new(Transform { place, code, restricts: AtomicBool::new(true) })));
             serial

@@ -178,6 +178,8 @@ hooks! {
     SessionWsReceive(events::WsFrame) = "session.experimental.ws.receive";
     /// may overrule whether and when a failed model call is tried again.
     SessionRetry(events::Retry) = "session.retry";
+    /// may edit a text of the model's answer, after it has streamed and before it is stored.
+    SessionText(events::AnswerText) = "session.experimental.text";
     /// runs just before a session goes idle.
     SessionIdle(events::Idle) = "session.experimental.idle";
 }

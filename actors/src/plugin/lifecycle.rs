@@ -169,7 +169,7 @@ impl Lifecycle {
         let instance = Instance::new(self.record.clone(), spec.settings, Some(self.actor.clone()));
         self.live = Some(instance.clone());
         self.record.facts.lock().instance = Arc::downgrade(&instance);
-        let ctx = Context { hub: self.hub.clone(), instance: instance.clone() };
+        let ctx = Context { hub: self.hub.clone(), instance: instance.clone(), guest: None };
         let set_up = async {
             let (code, prepared) = (spec.code.clone()?, spec.code?);
             self.run_outside(&instance, "loading", super::DEADLINE, async move { prepared.prepare().await }).await?;

@@ -130,6 +130,12 @@ impl Spec {
         self
     }
 
+    /// Runs its setup as a part of another plugin. Its transforms go after all that were registered in a setup.
+    pub(crate) async fn overrule(self, host: &Context) -> Result<(), crate::Error> {
+        let code = self.code.map_err(|cause| crate::ErrorKind::Invalid.because(cause))?;
+        Ok(code.setup(Context { guest: Some(self.settings.options.into()), ..host.clone() }).await?)
+    }
+
     /// Sets how it is stopped and restarted.
     pub fn supervision(mut self, supervision: Supervision) -> Self {
         self.settings.supervision = supervision;

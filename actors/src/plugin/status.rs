@@ -226,7 +226,14 @@ impl Record {
 }
 
 pub(crate) fn operations() -> Vec<Operation> {
-    vec![Operation::routed("plugin.list", "GET /api/plugin", Wrap::Located, async |ctx, _: NoInput| {
-        Ok(ctx.hub.roster.load().iter().filter_map(|record| record.info()).collect::<Vec<_>>())
-    })]
+    let ready = async |ctx: Context, _: NoInput| {
+        ctx.ready().await;
+        Ok(())
+    };
+    vec![
+        Operation::local("plugin.ready", ready),
+        Operation::routed("plugin.list", "GET /api/plugin", Wrap::Located, async |ctx, _: NoInput| {
+            Ok(ctx.hub.roster.load().iter().filter_map(|record| record.info()).collect::<Vec<_>>())
+        }),
+    ]
 }

@@ -37,7 +37,7 @@ struct Running {
 
 impl Session {
     pub fn new(hub: Arc<Hub>, id: String) -> Self {
-        let ctx = Context { hub, instance: Instance::host() };
+        let ctx = Context { hub, instance: Instance::host(), guest: None };
         Self { ctx, id, record: None, running: None, memory: Memory::default(), waiters: Vec::new(), seat: None }
     }
 

@@ -48,6 +48,11 @@ impl Function {
         self.owner.get_or_insert_with(|| owner.clone());
     }
 
+    /// The id of the plugin that it belongs to, once a transform has registered it.
+    pub fn plugin(&self) -> Option<&str> {
+        self.owner().map(|owner| owner.id())
+    }
+
     pub(crate) fn owner(&self) -> Option<&Arc<Instance>> {
         self.owner.as_ref()
     }

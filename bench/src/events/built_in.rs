@@ -52,6 +52,7 @@ fn event(hook: &str, bytes: usize, turns: usize) -> Value {
             json!({ "frame": json!({ "type": "response.create", "input": source(bytes) }).to_string() })
         }
         "session.experimental.ws.receive" => json!({ "frame": delta() }),
+        "session.experimental.text" => json!({ "text": source(bytes) }),
         "session.retry" => json!({
             "error": { "type": "provider.rate-limit", "message": "Too many requests", "status": 429 },
             "attempt": 2,

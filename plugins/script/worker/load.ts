@@ -44,7 +44,7 @@ export function importPlugin(number: number, request: Request, task: Task): Prom
     try {
       const plugin = new Plugin(number, entry, name)
       plugin.enter(task)
-      await recognise(plugin, (await import(entry)) as Record<string, unknown>)
+      await recognise(plugin, (await import(entry)) as Record<string, unknown>, sources)
       plugins.set(number, plugin)
       return { id: plugin.id, flavour: plugin.flavour.name, sources }
     } catch (error) {

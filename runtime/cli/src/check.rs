@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hookyard::Runtime;
 use hookyard::hook::NamedHook;
 use hookyard::plugin::{Source, Status};
+use hookyard::{Error, Runtime};
 use serde::Serialize;
 
+use crate::check_problem::Problem;
 use crate::exit::{Exit, Outcome};
 use crate::status::describe_source;
 use crate::terminal::{print, print_json};
@@ -28,20 +29,12 @@ struct Report {
     problems: Vec<Problem>,
 }
 
-#[derive(Serialize)]
-struct Problem {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    plugin: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<String>,
-    message: String,
-}
-
 impl Check {
     pub async fn run(self, dir: &Path) -> Outcome {
         let runtime = crate::project(dir).throw_away().diagnose().start().await?;
-        let report = Report::of(&runtime);
+        let report = Report::of(&runtime).await;
         runtime.shutdown().await;
+        let report = report?;
         if self.json {
             print_json(&report)?;
         } else {
@@ -52,41 +45,47 @@ impl Check {
 }
 
 impl Report {
-    fn of(runtime: &Runtime) -> Self {
-        let mut plugins = runtime.plugin().list();
-        let project = runtime.problems().into_iter().map(|message| Problem { plugin: None, source: None, message });
+    async fn of(runtime: &Runtime) -> Result<Self, Error> {
+        let (mut plugins, directory) = (runtime.plugin().list(), &runtime.location().directory);
+        let project = runtime.problems().into_iter().map(|message| Problem::of_project(&message, directory));
         let theirs = plugins.iter().flat_map(|plugin| {
-            plugin.last_cause.iter().chain(&plugin.warnings).map(|message| Problem {
-                plugin: Some(plugin.id.clone()),
-                source: Some(describe_source(&plugin.source, &runtime.location().directory)),
-                message: message.clone(),
-            })
+            let messages = plugin.last_cause.iter().chain(&plugin.warnings);
+            messages.map(move |message| Problem::of_plugin(plugin, message, directory))
         });
         let problems = theirs.chain(project).collect();
+
         plugins.retain(|plugin| plugin.source != Source::Builtin);
+        let (tools, commands) = (runtime.tool().list().await?, runtime.command().list().await?);
+        let tools = tools.iter().map(|tool| (tool.execute.function(), format!("tool {}", tool.id)));
+        let commands = commands.iter().map(|command| (command.execute.function(), format!("command {}", command.name)));
+        for (function, what) in tools.chain(commands) {
+            if let Some(owner) = plugins.iter_mut().find(|plugin| function.plugin() == Some(plugin.id.as_str())) {
+                owner.registered.push(what);
+            }
+        }
         let chains = NamedHook::all().map(|hook| (hook.name(), hook.plugins(runtime)));
-        Self { plugins, chains: chains.filter(|(_, stages)| !stages.is_empty()).collect(), problems }
+        Ok(Self { plugins, chains: chains.filter(|(_, stages)| !stages.is_empty()).collect(), problems })
     }
 
     fn print(&self, directory: &Path) {
-        for Status { id, source, inspection, setup_ms, registered, .. } in &self.plugins {
-            let took = inspection.import_ms.unwrap_or_default() + setup_ms;
-            print(format_args!("{id}  ({}, {}, {took:.0} ms)", describe_source(source, directory), inspection.flavour));
+        for Status { id, source, inspection, setup_ms, registered, last_cause, .. } in &self.plugins {
+            let (source, took) =
+                (describe_source(source, directory), inspection.import_ms.unwrap_or_default() + setup_ms);
+            match last_cause {
+                Some(_) => print(format_args!("{id}  ({source}, failed)")),
+                None => print(format_args!("{id}  ({source}, {}, {took:.0} ms)", inspection.flavour)),
+            }
             registered.iter().for_each(|what| print(format_args!("  {what}")));
         }
         if self.plugins.is_empty() {
-            print("No plugins found. Put one in .opencode/plugins/, or list one under \"plugins\" in opencode.json.");
+            print(
+                "No plugins found. Write one with `hookyard new NAME`, or list one under \"plugins\" in opencode.json.",
+            );
         }
         for (index, (hook, stages)) in self.chains.iter().enumerate() {
             print(format_args!("{}{hook}: {}", if index == 0 { "\n" } else { "" }, stages.join(" > ")));
         }
-        for Problem { plugin, source, message } in &self.problems {
-            let whose = match (plugin, source) {
-                (Some(plugin), Some(source)) if plugin != source => format!("{plugin} ({source}): "),
-                (plugin, _) => plugin.iter().map(|plugin| format!("{plugin}: ")).collect(),
-            };
-            print(format_args!("\nproblem: {whose}{}", message.replace('\n', "\n  ")));
-        }
+        self.problems.iter().for_each(|problem| print(format_args!("\nproblem: {problem}")));
         print(match self.problems.len() {
             0 => "\nNo problems.".into(),
             1 => "\n1 problem.".into(),

@@ -2,10 +2,12 @@
 
 mod bench;
 mod check;
+mod check_problem;
 mod client;
 mod exit;
 mod fire;
 mod install;
+mod new;
 #[cfg(feature = "otlp")]
 mod otlp;
 mod run;
@@ -16,8 +18,10 @@ mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use hookyard::plugin::Spec;
 use hookyard::{Builder, Runtime};
 
 use exit::{Exit, Outcome};
@@ -40,6 +44,7 @@ enum Command {
     Serve(serve::Serve),
     Fire(fire::Fire),
     Check(check::Check),
+    New(new::New),
     Run(run::Run),
     Bench(bench::Bench),
     Status(status::Status),
@@ -52,6 +57,15 @@ enum Command {
     },
 }
 
+/// The Rust plugins that this binary was built with.
+static BUILT_WITH: OnceLock<Vec<Spec>> = OnceLock::new();
+
+/// Like [`main`], with these Rust plugins before the project's.
+pub fn main_with(plugins: impl IntoIterator<Item = Spec>) -> ExitCode {
+    BUILT_WITH.get_or_init(|| plugins.into_iter().collect());
+    main()
+}
+
 /// Runs the command that the process's arguments name.
 #[tokio::main]
 pub async fn main() -> ExitCode {
@@ -61,6 +75,7 @@ pub async fn main() -> ExitCode {
         Command::Serve(command) => command.run(&dir).await,
         Command::Fire(command) => command.run(&dir).await,
         Command::Check(command) => command.run(&dir).await,
+        Command::New(command) => command.run(&dir),
         Command::Run(command) => command.run(&dir).await,
         Command::Bench(command) => command.run(&dir).await,
         Command::Status(command) => command.run(&dir).await,
@@ -84,5 +99,6 @@ pub async fn main() -> ExitCode {
 
 /// The runtime of the project in `dir`, with installs shown on the terminal.
 fn project(dir: &Path) -> Builder {
-    Runtime::builder().project(dir).progress(terminal::progress())
+    let built_with = BUILT_WITH.get().into_iter().flatten().cloned();
+    built_with.fold(Runtime::builder(), Builder::spec).project(dir).progress(terminal::progress())
 }

@@ -46,6 +46,7 @@ impl Serve {
         let listener = TcpListener::bind((self.hostname.as_str(), self.port)).await;
         let listener = listener.with_context(|| format!("cannot listen on {}:{}", self.hostname, self.port))?;
         let url = format!("http://{}", reachable(listener.local_addr()?));
+        runtime.config().serve_at(&url);
         let _announced = rendezvous
             .announce(&url)
             .inspect_err(|error| tracing::warn!("other commands will not find this server: {error:#}"));

@@ -32,6 +32,7 @@
 pub mod config;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+pub mod testing;
 pub mod watch;
 
 mod builder;

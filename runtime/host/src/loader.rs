@@ -34,6 +34,7 @@ struct Known {
 
 pub(crate) struct Plan {
     pub specs: Vec<Spec>,
+    pub config: Option<Config>,
     pub problems: Vec<String>,
     /// The first required plugin that has no code. At start-up no setup runs then.
     pub fatal: Option<Error>,
@@ -94,7 +95,8 @@ impl Loader {
             self.scripts = Some(self.prepare_scripts().await?);
         }
         let config = self.config.as_ref();
-        let mut plan = Plan { specs: builtin::before(config, &self.builder)?, problems: Vec::new(), fatal: None };
+        let specs = builtin::before(config, &self.builder)?;
+        let mut plan = Plan { specs, config: config.cloned(), problems: Vec::new(), fatal: None };
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let (Some(config), Some(scripts)) = (config, &self.scripts) {
             let wanted = config.plugins.iter().zip(config.needs_import()).filter(|(_, wanted)| *wanted);

@@ -21,6 +21,7 @@ const RETRY: Duration = Duration::from_secs(30);
 impl Shared {
     pub(crate) async fn apply(&self, plan: Plan) -> Result<(), Error> {
         self.report(plan.problems);
+        plan.config.into_iter().for_each(|config| self.yard.context().config().provide(Arc::new(config)));
         self.yard.apply(plan.specs).await
     }
 

@@ -11,9 +11,19 @@ fn free_port() -> String {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
 }
 
-async fn run(case: &str) {
+pub async fn project_of(case: &str) -> Project {
     let project = Project::new().await;
     project.copy(&format!("tests/conformance/{case}"), ".").copy("tests/conformance/kit", "kit");
+    project
+}
+
+async fn run(case: &str) {
+    let project = project_of(case).await;
+    verify(&project, project.command(&[])).await;
+}
+
+/// Serves a case with this `hookyard` command, and compares its report with what is expected.
+pub async fn verify(project: &Project, mut command: tokio::process::Command) {
     let expected: Value = serde_json::from_str(&project.read("expected.json")).unwrap();
     fs::remove_file(project.dir.join("expected.json")).unwrap();
     let (report, port) = (project.root.join("report.json"), free_port());
@@ -36,8 +46,7 @@ async fn run(case: &str) {
         );
     }
 
-    let mut command = project.command(&["serve", "--port", &port]);
-    command.envs(environment);
+    command.args(["serve", "--port", &port]).envs(environment);
     let (mut server, began) = (project.serve_with(command).await, Instant::now());
     while !report.exists() && began.elapsed() < Duration::from_secs(60) {
         tokio::time::sleep(Duration::from_millis(20)).await;
@@ -84,6 +93,8 @@ cases! {
         transform_order transform_reload v1_bash v1_chat_request v1_chat_transforms v1_compacting
         v1_config_command_events v1_loading v1_tool_define v1_tool_hooks vcs_custom vcs_git websearch_default
         worktree_strategy;
+    adapter:
+        auth_and_models client_calls config_layers event_shapes history_edits late_hooks spellings;
     faults:
         bad_edit exits killed never_settles prints reload_under_traffic spins transform_throws;
 }

@@ -27,3 +27,4 @@ mod stages;
 mod stores;
 mod terminal;
 mod tools;
+mod v1;

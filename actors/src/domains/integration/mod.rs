@@ -7,6 +7,7 @@ mod editor;
 mod method;
 mod operations;
 mod refresh;
+mod save;
 mod secret;
 mod vault;
 

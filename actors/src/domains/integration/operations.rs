@@ -176,6 +176,7 @@ pub(in crate::domains) fn operations() -> Vec<Operation> {
             ctx.integration().report(&report.integration, &report.connection, report.status);
             Ok(())
         }),
+        super::save::operation(),
         Operation::routed("credential.list", "GET /api/credential", Data, credentials),
         Operation::routed(
             "credential.activate",

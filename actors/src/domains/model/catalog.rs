@@ -35,6 +35,11 @@ impl Catalog {
         self.sources.get(id).map(|source| &source.provider).ok_or_else(missing)
     }
 
+    /// A provider's models as it defines them, even if it is disabled or not connected.
+    pub fn definitions(&self, provider: &str) -> &[Arc<Model>] {
+        self.sources.get(provider).map_or(&[], |source| &source.models)
+    }
+
     /// The enabled models of every type, newest first.
     pub fn models(&self) -> impl Iterator<Item = &Arc<Model>> {
         self.models.iter().filter(|model| model.enabled)

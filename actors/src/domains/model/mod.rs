@@ -64,6 +64,7 @@ pub(super) fn operations() -> Vec<Operation> {
             let catalog = ctx.model().snapshot().await?;
             Ok(catalog.models().filter(|model| types.iter().any(|kind| kind == model.kind())).cloned().collect())
         }),
+        Operation::local("model.get", async |ctx, which: ModelRef| ctx.model().get(&which).await),
         Operation::routed("model.default", "GET /api/model/default", Wrap::Located, async |ctx, _: NoInput| {
             ctx.model().default().await
         }),

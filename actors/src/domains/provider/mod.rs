@@ -57,6 +57,9 @@ struct Which {
 
 pub(super) fn operations() -> Vec<Operation> {
     vec![
+        Operation::local("provider.models", async |ctx, which: Which| {
+            Ok(ctx.model().snapshot().await?.definitions(&which.id).to_vec())
+        }),
         Operation::routed("provider.list", "GET /api/provider", Wrap::Located, async |ctx, _: NoInput| {
             ctx.provider().list().await
         }),

@@ -11,8 +11,8 @@ mod tool;
 pub use http::{Body, HttpRequest, HttpRequestEvent, HttpResponse, HttpResponseEvent};
 pub use message::{Message, Part, Role, SystemPart, ToolResultValue};
 pub use session::{
-    Conversation, Delivery, Failure, Idle, ModelCall, ModelRef, ModelRequest, OfferedTool, Prompt, PromptEvent,
-    PromptFile, RequestKind, Retry, RetryDecision, Summary, WsFrame, WsHandshake,
+    AnswerText, Conversation, Delivery, Failure, Idle, ModelCall, ModelRef, ModelRequest, OfferedTool, Prompt,
+    PromptEvent, PromptFile, RequestKind, Retry, RetryDecision, Summary, WsFrame, WsHandshake,
 };
 pub use tool::{Evaluation, ShellCommand, ToolOutcome, ToolStatus};
 

@@ -267,6 +267,27 @@ pub struct RetryDecision {
     pub delay: Option<f64>,
 }
 
+/// One whole text in a model's answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnswerText {
+    /// The session.
+    #[serde(rename = "sessionID", default = "stand_in::session")]
+    pub session_id: String,
+    /// The answer.
+    #[serde(rename = "messageID", default = "stand_in::message")]
+    pub message_id: String,
+    /// How many texts come before it there.
+    #[serde(default)]
+    pub ordinal: usize,
+    /// The text.
+    pub text: String,
+    /// Fields that pass through.
+    #[serde(flatten)]
+    pub extra: Object,
+}
+
+impl Event for AnswerText {}
+
 /// A session that has no more to do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Idle {

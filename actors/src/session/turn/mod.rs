@@ -7,6 +7,7 @@ mod compaction;
 mod offer;
 mod retry;
 mod step;
+mod text;
 mod title;
 mod transcript;
 

@@ -36,6 +36,7 @@ impl Execution {
         let mut step = Step { id: id::ascending("msg"), time: Span::begin(), answer: cast.blank_answer() };
         let outcome = async {
             let offered = self.ask(&cast, &mut step, is_last).await?;
+            self.finish_texts(&mut step).await?;
             self.run_calls(&mut step, offered).await
         };
         let outcome = outcome.await;

@@ -40,7 +40,12 @@ pub struct CommandConfig<Template = String> {
 pub async fn plugin(ctx: Context) -> Result<()> {
     let command = |(name, config): (String, Arc<CommandConfig>)| {
         let (ctx, description) = (ctx.clone(), config.description.clone().unwrap_or_default());
-        Command::new(&name, &description, move |invocation| run(ctx.clone(), config.clone(), invocation))
+        Command::new(&name.clone(), &description, move |mut invocation: Invocation| {
+            // The prompt hook can tell by this what the text was made from. It is not stored.
+            let origin = serde_json::json!({ "name": name, "arguments": invocation.prompt.text });
+            invocation.prompt.extra.insert("command".into(), origin);
+            run(ctx.clone(), config.clone(), invocation)
+        })
     };
     let layers = ctx.options::<Layers<Layer>>()?.layers.into_iter();
     let commands: Vec<_> =

@@ -25,13 +25,17 @@ export interface Flavour {
 }
 
 /** Sets the plugin's id and flavour from what its module exports. */
-export async function recognise(plugin: Plugin, module: Record<string, unknown>): Promise<void> {
+export async function recognise(
+  plugin: Plugin,
+  module: Record<string, unknown>,
+  sources: Record<string, string>,
+): Promise<void> {
   const definition = module.default as { id?: unknown; effect?: unknown; setup?: unknown } | null | undefined
   if (typeof definition?.effect === "function")
     plugin.flavour = effectFlavour(plugin, definition.effect.bind(definition))
   else if (typeof definition?.setup === "function")
     plugin.flavour = promiseFlavour(plugin, definition.setup.bind(definition))
-  else throw new Error("its default export must be Plugin.define({ id, setup }) or Plugin.define({ id, effect })")
+  else return (await import("../v1/mod.ts")).recogniseV1(plugin, module, sources)
   if (typeof definition.id !== "string" || !definition.id)
     throw new Error("its definition needs an id, which is a string")
   plugin.id = definition.id

@@ -4,7 +4,8 @@ import type { Callback, Plugin } from "../plugin.ts"
 import { Cancellable } from "../task.ts"
 import type { Flavour } from "./mod.ts"
 
-function following(signal: AbortSignal | undefined): Cancellable {
+/** A caller that is cancelled when the signal aborts. */
+export function following(signal: AbortSignal | undefined): Cancellable {
   const caller = new Cancellable()
   if (signal?.aborted) caller.cancel()
   signal?.addEventListener("abort", () => caller.cancel(), { once: true })
@@ -31,6 +32,13 @@ export function promiseFlavour(plugin: Plugin, setup: Callback): Flavour {
     settle,
     settleScoped: (returned) => ({ value: settle(returned), close: async () => {} }),
     register: (begin) => begin(),
-    stream: (open, signal) => open(following(signal)),
+    stream(open, signal) {
+      const reader = following(signal)
+      const items = open(reader)[Symbol.asyncIterator]()
+      // A generator's own `return` would queue behind the read under way, which may never end.
+      const end = (): unknown => (reader.cancel(), items.return?.())
+      const iterator = { next: () => items.next(), return: end, [Symbol.asyncIterator]: (): unknown => iterator }
+      return iterator
+    },
   }
 }

@@ -8,6 +8,7 @@ mod document;
 mod entry_point;
 mod environment;
 mod error;
+mod extension;
 mod jsonc;
 mod listing;
 mod markdown;

@@ -1,0 +1,107 @@
+//! The host's config and address, as plugins see them. What a config means is the host's business.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::operation::{NoInput, Operation};
+use crate::plugin::Spec;
+use crate::{Context, Error, ErrorKind, Object};
+
+/// A config that plugins can read and extend. `layers` are their extensions, in rising precedence.
+pub trait Configuration: Send + Sync + 'static {
+    /// All that it says, as one object.
+    fn merged(&self, layers: &[Object]) -> Result<Object, Error>;
+
+    /// The plugins that put it into effect, each with its part of it as options.
+    fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error>;
+}
+
+#[derive(Default)]
+struct Shelf {
+    base: Mutex<Option<Arc<dyn Configuration>>>,
+    layers: Mutex<Vec<(Context, Object)>>,
+    url: Mutex<Option<String>>,
+}
+
+/// The host's config, from [`Context::config`].
+#[derive(Clone, Copy)]
+pub struct Config<'a>(&'a Context);
+
+impl Context {
+    /// Reads and extends the host's config.
+    pub fn config(&self) -> Config<'_> {
+        Config(self)
+    }
+}
+
+impl Config<'_> {
+    /// Sets the config. This is for the host, which publishes `config.updated` once a change is in effect.
+    pub fn provide(self, config: Arc<dyn Configuration>) {
+        *self.shelf().base.lock() = Some(config);
+    }
+
+    /// Tells plugins where the HTTP API is served. This is for the host, before it starts them.
+    pub fn serve_at(self, url: &str) {
+        *self.shelf().url.lock() = Some(url.into());
+    }
+
+    /// Where the HTTP API is served, if it is.
+    pub fn url(self) -> Option<String> {
+        self.shelf().url.lock().clone()
+    }
+
+    /// The config, with what running plugins have added to it. It is empty if the host has none.
+    pub fn get(self) -> Result<Object, Error> {
+        let base = self.shelf().base.lock().clone();
+        base.map_or_else(|| Ok(Object::new()), |base| base.merged(&self.layers()))
+    }
+
+    /// Lays `layer` over the config, like one more file, until this plugin stops. Call it from setup.
+    ///
+    /// The transforms that this adds hold the config beneath the layer, so the plugin restarts when that changes.
+    pub async fn extend(self, layer: Object) -> Result<(), Error> {
+        let (ctx, shelf, mut layers) = (self.0, self.shelf(), self.layers());
+        let base = shelf.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
+        let (changes, before) = (ctx.hub.bus.subscribe(Some(vec!["config.updated".into()])), base.plugins(&layers)?);
+        layers.push(layer.clone());
+        let is_new =
+            |spec: &Spec| !before.iter().any(|old| old.id == spec.id && old.settings.options == spec.settings.options);
+        for spec in base.plugins(&layers)?.into_iter().filter(is_new) {
+            spec.overrule(ctx).await?;
+        }
+        shelf.layers.lock().push((ctx.clone(), layer));
+
+        let (restarting, stopping) = (ctx.clone(), ctx.clone());
+        ctx.spawn(async move {
+            changes.next().await;
+            restarting.request_restart();
+            Ok(())
+        });
+        ctx.defer(async move {
+            let mut layers = shelf.layers.lock();
+            if let Some(at) = layers.iter().position(|(owner, _)| Arc::ptr_eq(&owner.instance, &stopping.instance)) {
+                layers.remove(at);
+                layers[at..].iter().for_each(|(above, _)| above.request_restart());
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn layers(self) -> Vec<Object> {
+        self.shelf().layers.lock().iter().map(|(_, layer)| layer.clone()).collect()
+    }
+
+    fn shelf(self) -> Arc<Shelf> {
+        self.0.hub.service()
+    }
+}
+
+pub(crate) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::local("config.get", async |ctx, _: NoInput| ctx.config().get()),
+        Operation::local("config.extend", async |ctx, layer| ctx.config().extend(layer).await),
+        Operation::local("server.url", async |ctx, _: NoInput| Ok(ctx.config().url())),
+    ]
+}

@@ -1,0 +1,55 @@
+// Permission requests and rules in v1's shapes.
+import type { Permission } from "@opencode-ai/sdk"
+import { isFields, v1Tool, type Fields } from "./names.ts"
+
+export type Effect = "allow" | "ask" | "deny"
+
+export interface Check {
+  id?: string
+  sessionID: string
+  action: string
+  resources: string[]
+  save?: string[]
+  metadata?: Fields
+  source?: { messageID: string; id: string }
+}
+
+export interface Rule {
+  action: string
+  resource: string
+  effect: Effect
+}
+
+/** OpenCode 1 has had two shapes, one with `type` and `pattern` and one with `permission` and `patterns`. This is both. */
+export function toPermission({ id, sessionID, action, resources, save, metadata, source }: Check): Permission & Fields {
+  const [type, title] = [v1Tool(action), resources.join("\n")]
+  const tool = { messageID: source?.messageID ?? "", callID: source?.id }
+  const about = { bash: { command: title }, read: { filePath: title }, edit: { filePath: title } }[type]
+  return {
+    id: id ?? `per_${source?.id ?? sessionID}`,
+    sessionID,
+    ...tool,
+    title,
+    time: { created: Date.now() },
+    type,
+    pattern: resources,
+    permission: type,
+    patterns: resources,
+    always: save ?? resources,
+    tool,
+    metadata: { ...about, ...metadata },
+  }
+}
+
+/** What `tools`, `permission` and v2's `permissions` say in a config or an agent, as one v1 `permission`. */
+export function permissionOf({ tools, permission, permissions }: Fields): Fields {
+  const all: Fields = {}
+  const patterns = (value: unknown): Fields => (isFields(value) ? value : value ? { "*": value } : {})
+  for (const [tool, isOn] of Object.entries(patterns(tools))) all[v1Tool(tool)] = isOn ? "allow" : "deny"
+  for (const [action, effect] of Object.entries(patterns(permission))) all[v1Tool(action)] = effect
+  for (const { action, resource, effect } of (permissions ?? []) as Rule[]) {
+    const name = v1Tool(action)
+    all[name] = resource === "*" ? effect : { ...patterns(all[name]), [resource]: effect }
+  }
+  return all
+}

@@ -1,0 +1,54 @@
+//! The config with the layers that plugins have laid over it.
+
+use std::path::Path;
+
+use hookyard_actors::config::Configuration;
+use hookyard_actors::domains::model::merge;
+use hookyard_actors::plugin::Spec;
+use hookyard_actors::{Error, ErrorKind, Object};
+use serde_json::{Value, json};
+
+use super::{Config, ConfigError, Document};
+use crate::{Builder, builtin};
+
+/// The lists to which each file adds. Any other list replaces the one before.
+const CUMULATIVE: [&str; 5] = ["plugin", "plugins", "permissions", "policies", "instructions"];
+
+impl Config {
+    /// Nothing is substituted in a layer, so a plugin's `{file:…}` stays text.
+    fn with(&self, layers: &[Object]) -> Result<Self, ConfigError> {
+        let mut config = self.clone();
+        for layer in layers {
+            let (path, text) = (Path::new("the config that a plugin adds"), format!("{:#}", json!(layer)));
+            config.documents.push(Document::parse(path, &self.directory, &text, &mut |text| Ok(text.into()))?);
+        }
+        Ok(config)
+    }
+}
+
+impl Configuration for Config {
+    fn merged(&self, layers: &[Object]) -> Result<Object, Error> {
+        let mut merged = Object::new();
+        for layer in self.layers().chain(layers) {
+            let mut layer = layer.clone();
+            for key in CUMULATIVE {
+                if let (Some(Value::Array(before)), Some(Value::Array(added))) = (merged.get(key), layer.get_mut(key)) {
+                    added.splice(0..0, before.iter().cloned());
+                }
+            }
+            merge(&mut merged, &layer);
+        }
+        Ok(merged)
+    }
+
+    fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error> {
+        let plugins = self.with(layers).and_then(|mut config| {
+            let builder = Builder::default().environment(config.environment.clone());
+            let last = builtin::after(Some(&config), &builder)?;
+            // Plugins may edit the files' MCP servers, which adding those again would undo.
+            config.documents.drain(..self.documents.len());
+            Ok([builtin::before(Some(&config), &builder)?, last].concat())
+        });
+        plugins.map_err(|error| ErrorKind::Invalid.because(error))
+    }
+}
