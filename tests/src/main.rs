@@ -1,6 +1,6 @@
 //! The `hookyard` command, built for the tests to run.
 
-#[path = "../../plugins/examples/starter/rust/main.rs"]
+#[path = "../../runtime/cli/starter/rust/main.rs"]
 mod starter;
 
 /// The starter that `hookyard new` writes is such a command too. It shares this binary, to save building another.

@@ -12,7 +12,7 @@ use crate::terminal::print;
 
 macro_rules! starter {
     ($file:literal) => {
-        include_str!(concat!("../../../plugins/examples/starter/", $file))
+        include_str!(concat!("../starter/", $file))
     };
 }
 

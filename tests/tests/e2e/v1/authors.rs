@@ -10,7 +10,7 @@ const FLAVOURS: [(&str, &str); 4] =
     [("promise", "promise.ts"), ("effect", "effect.ts"), ("v1", "v1.ts"), ("rust", "rust/main.rs")];
 
 fn starter(file: &str) -> String {
-    std::fs::read_to_string(repository().join("plugins/examples/starter").join(file)).unwrap()
+    std::fs::read_to_string(repository().join("runtime/cli/starter").join(file)).unwrap()
 }
 
 #[tokio::test]

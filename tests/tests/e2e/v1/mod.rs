@@ -6,6 +6,6 @@ mod compatibility;
 mod loading;
 mod published;
 
-#[path = "../../../../plugins/examples/starter/rust/main.rs"]
+#[path = "../../../../runtime/cli/starter/rust/main.rs"]
 #[expect(dead_code, reason = "it is here for the test in it")]
 mod starter;
