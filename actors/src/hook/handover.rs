@@ -43,7 +43,8 @@ async fn call(chain: Arc<Chain<ExecuteBefore>>) {
     let (host, mut event) = (Instance::host(), ToolCall::new("read", json!({})));
     let outcome = match chain.run_plain(&mut event) {
         Plain::Done(outcome) => outcome,
-        Plain::Declined { timed } => Call::new(&host, timed).run(&chain, &mut event).await,
+        // All of shuttle's tasks share one thread, and so the slot in which tokio keeps a task's depth.
+        Plain::Declined { timed } => super::at_depth(0, Call::new(&host, timed).run(&chain, &mut event)).await,
     };
     outcome.unwrap();
     assert_eq!(event.input, json!({ "first": 1, "guard": 1 }), "a call did not meet each plugin once");

@@ -1,7 +1,7 @@
 //! Plugins and their supervision.
 //!
-//! The [`Supervisor`] keeps the list of plugins. Each has a `PluginActor` that takes it through its `Lifecycle`, and a
-//! [`Record`] that outlives restarts. One run of a plugin is an [`Instance`], whose scope owns its tasks and finalizers.
+//! The `Supervisor` keeps the list of plugins. Each has a `PluginActor` that takes it through its `Lifecycle`, and a
+//! `Record` that outlives restarts. One run of a plugin is an `Instance`, whose scope owns its tasks and finalizers.
 
 mod actor;
 mod instance;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// For each kind of thing that can be missing: its tag, and the field that names it.
-const MISSING: [(&str, &str, &str); 9] = [
+const MISSING: [(&str, &str, &str); 10] = [
     ("agent", "AgentNotFoundError", "agentID"),
     ("attempt", "IntegrationAttemptNotFoundError", "attemptID"),
     ("command", "CommandNotFoundError", "command"),
@@ -19,6 +19,7 @@ const MISSING: [(&str, &str, &str); 9] = [
     ("project", "ProjectNotFoundError", "projectID"),
     ("provider", "ProviderNotFoundError", "providerID"),
     ("session", "SessionNotFoundError", "sessionID"),
+    ("terminal", "PtyNotFoundError", "ptyID"),
 ];
 
 /// hookyard's own `error`, and beside it what OpenCode would have answered.

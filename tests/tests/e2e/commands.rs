@@ -1,9 +1,8 @@
 //! `fire`, `check`, `status`, `plugin` and `serve`, as a user runs them.
 
-use rustix::process::Signal;
 use serde_json::json;
 
-use crate::project::{Project, answer, assert_contains, is_alive, signal, until};
+use crate::project::{Project, answer, assert_contains, is_alive, until};
 
 const FIRE: [&str; 2] = ["fire", "tool.execute.before"];
 
@@ -215,9 +214,9 @@ async fn a_spinning_worker_and_its_children_end_when_the_host_is_killed() {
     let project = Project::new().await;
     project.plugin("spinner", r#"setTimeout(async () => {
         require("node:fs").writeFileSync("pids", `${process.pid} ${Bun.spawn(["sleep", "600"]).pid} `); for (;;); }, 300)"#);
-    let server = project.serve().await;
+    let mut server = project.serve().await;
     until("it spins", async || project.read("pids").ends_with(' ')).await;
-    signal(server.child.id().unwrap(), Signal::KILL);
+    server.child.kill().await.unwrap();
     until("they end", async || !project.read("pids").split_whitespace().any(|pid| is_alive(pid.parse().unwrap())))
         .await;
     assert_contains(project.run(&["status"], "").await.stderr, "no server is running");

@@ -38,14 +38,18 @@ const SHAPES: Record<string, Shape | undefined> = {
 }
 
 class Handler extends Export<Event> {
-  shape: Shape | undefined
+  constructor(
+    plugin: Plugin,
+    readonly callback: Callback,
+    readonly shape: Shape | undefined,
+  ) {
+    super(plugin, callback)
+  }
 }
 
 export function handler(plugin: Plugin, hook: string, callback: Callback): Export {
   if (typeof callback !== "function") throw new TypeError(`the handler for ${hook} is not a function`)
-  return Object.assign(new Handler(plugin, (event, task) => plugin.flavour.settle(callback(event), task)), {
-    shape: SHAPES[hook],
-  })
+  return new Handler(plugin, callback, SHAPES[hook])
 }
 
 const UNCHANGED = new Encoded("")
@@ -94,7 +98,10 @@ class Crossing {
     const { handlers } = this.route
     for (let index = first; index < handlers.length && !task.isCancelled; index++) {
       task.index = index
-      const pending = handlers[index]?.invoke(event, task)
+      const { plugin, callback } = handlers[index] as Handler
+      if (task.plugin !== plugin) plugin.enter(task)
+      const returned = callback(event)
+      const pending = returned === undefined ? undefined : plugin.flavour.settle(returned, task)
       if (pending instanceof Promise) return this.resumeAfter(pending, index)
       this.lap()
     }
