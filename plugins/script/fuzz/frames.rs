@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             assert_eq!(FrameDecoder::default().decode(&mut again).ok().flatten().as_ref(), Some(&decoded));
 
             drop(Payload::from(decoded.body.clone()).decode::<hookyard_actors::Error>());
-            let hook = NamedHook::all().cycle().nth(decoded.id as usize % 32);
+            let hook = NamedHook::all().nth(decoded.id as usize % NamedHook::all().count());
             if let Some(Ok(event)) = hook.map(|hook| hook.parse(decoded.body)) {
                 assert!(event.to_json().is_ok());
             }
