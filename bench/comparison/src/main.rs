@@ -7,6 +7,7 @@ mod comparisons;
 mod measure;
 mod rig;
 mod row;
+mod sweep;
 
 use std::process::ExitCode;
 use std::time::Instant;
@@ -23,6 +24,9 @@ struct Arguments {
     /// The comparisons to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(comparisons::NAMES))]
     names: Vec<String>,
+    /// Instead, time every feature through every interface, at its usual size and at ten times that
+    #[arg(long, conflicts_with = "names")]
+    sweep: bool,
     /// Print the table as Markdown
     #[arg(long)]
     markdown: bool,
@@ -32,6 +36,10 @@ struct Arguments {
 async fn main() -> anyhow::Result<ExitCode> {
     let arguments = Arguments::parse();
     let rig = Rig::set_up().await?;
+    if arguments.sweep {
+        println!("{}", row::table(&sweep::HEADINGS, sweep::run(&rig).await?, arguments.markdown));
+        return Ok(ExitCode::SUCCESS);
+    }
     let is_chosen = |name: &&&str| arguments.names.is_empty() || arguments.names.iter().any(|chosen| chosen == *name);
     let (mut rows, mut all_ran) = (Vec::new(), true);
     for name in comparisons::NAMES.iter().filter(is_chosen) {
@@ -47,6 +55,10 @@ async fn main() -> anyhow::Result<ExitCode> {
             }
         }
     }
-    println!("{}\n\n{}", row::table(&rows, arguments.markdown), rig::describe()?);
+    println!(
+        "{}\n\n{}",
+        row::table(&row::HEADINGS, rows.iter().map(row::Row::cells), arguments.markdown),
+        rig::describe()?
+    );
     Ok(if all_ran && !rows.iter().any(row::Row::misses) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

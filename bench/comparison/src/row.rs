@@ -2,6 +2,8 @@
 
 use comfy_table::{Table, presets};
 
+pub const HEADINGS: [&str; 6] = ["Measured", "hookyard", "Against", "Ratio", "Target", ""];
+
 /// What a cost is measured in.
 #[derive(Clone, Copy)]
 pub enum Unit {
@@ -45,7 +47,8 @@ impl Row {
         }
     }
 
-    fn cells(&self) -> [String; 6] {
+    /// What stands under [`HEADINGS`].
+    pub fn cells(&self) -> [String; 6] {
         let (name, theirs) = self.other;
         let ratio = match theirs / self.ours {
             _ if theirs == self.ours => "the same".into(),
@@ -65,7 +68,8 @@ impl Row {
 }
 
 impl Unit {
-    fn show(self, cost: f64) -> String {
+    /// A cost with its unit.
+    pub fn show(self, cost: f64) -> String {
         let (scale, name) = match self {
             Self::Seconds if cost < 1e-6 => (1e9, "ns"),
             Self::Seconds if cost < 1e-3 => (1e6, "µs"),
@@ -84,10 +88,10 @@ fn figure(number: f64) -> String {
 }
 
 /// The rows, for a terminal or as Markdown.
-pub fn table(rows: &[Row], markdown: bool) -> Table {
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = impl Into<comfy_table::Row>>, markdown: bool) -> Table {
     let mut table = Table::new();
     table.load_style(if markdown { presets::ASCII_MARKDOWN } else { presets::UTF8_FULL_CONDENSED });
-    table.set_header(["Measured", "hookyard", "Against", "Ratio", "Target", ""]).add_rows(rows.iter().map(Row::cells));
+    table.set_header(headings).add_rows(rows);
     table
 }
 

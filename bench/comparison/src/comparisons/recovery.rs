@@ -39,9 +39,7 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
     let project = Project::empty()?;
     let entry = project.directory().join(".opencode/plugins/guard.ts");
     std::fs::write(&entry, source)?;
-    let builder =
-        Runtime::builder().project(project.directory()).environment(std::iter::empty::<(&str, &str)>().collect());
-    let runtime = builder.cache(&rig.cache).supervision(tireless()).throw_away().start().await?;
+    let runtime = rig.builder(&project).supervision(tireless()).throw_away().start().await?;
     let scripts = Scripts::new(rig.toolchain.clone(), Location::of(&project.directory())?).await?;
     let script = Script { entry, name: "guard".into(), worker: None, memory_mb: 1024, deadline: None };
 

@@ -3,20 +3,26 @@
 mod dispatcher;
 mod peer;
 mod project;
+mod served;
 mod server;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use hookyard::Runtime;
 use hookyard::config::Environment;
 use hookyard::install::{Progress, Step, Toolchain};
+use hookyard::{Builder, Runtime};
 use serde::de::DeserializeOwned;
+use tokio::process::Command;
 
 pub use dispatcher::Dispatcher;
 pub use project::Project;
+pub use served::{Served, on_a_thread};
 pub use server::{Host, Server};
+
+/// The password of every server here.
+pub const PASSWORD: &str = "compare";
 
 /// The programs under test.
 pub struct Rig {
@@ -27,7 +33,8 @@ pub struct Rig {
     hookyard: PathBuf,
     /// The folder in which OpenCode's packages are installed.
     peer: PathBuf,
-    http: reqwest::Client,
+    /// A client for loopback.
+    pub http: reqwest::Client,
 }
 
 impl Rig {
@@ -53,16 +60,30 @@ impl Rig {
         Ok(Self { toolchain, cache, hookyard: program.with_file_name("hookyard"), peer, http })
     }
 
+    /// Describes a project to the library, with the project's own home folder.
+    pub fn builder(&self, project: &Project) -> Builder {
+        let home = project.beside("home").display().to_string();
+        let environment = Environment::from_iter([("HOME", &*home), ("OPENCODE_DISABLE_MODELS_FETCH", "1")]);
+        Runtime::builder().project(project.directory()).environment(environment).cache(&self.cache)
+    }
+
     /// Runs a project's plugins through the library, in this process.
     pub async fn embed(&self, project: &Project) -> Result<Runtime> {
-        let home = Environment::from_iter([("HOME", project.beside("home").display().to_string())]);
-        Ok(Runtime::builder()
-            .project(project.directory())
-            .environment(home)
-            .cache(&self.cache)
-            .throw_away()
-            .start()
-            .await?)
+        Ok(self.builder(project).throw_away().start().await?)
+    }
+
+    /// A host's program, in a project and with no other environment than the project's.
+    pub fn command(&self, host: Host, project: &Project) -> Command {
+        let mut command = Command::new(match host {
+            Host::Hookyard => self.hookyard.clone(),
+            Host::OpenCode => peer::executable(&self.peer),
+        });
+        command.current_dir(project.directory()).env_clear().envs(project.variables.iter().cloned());
+        command.env("OPENCODE_SERVER_PASSWORD", PASSWORD);
+        command.env("HOOKYARD_CACHE_DIR", &self.cache).env("HOOKYARD_BUN", &self.toolchain.bun);
+        command
+            .envs(["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"].map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));
+        command
     }
 
     /// Runs a folder of `bench/workloads` on one host, and gives what its plugin reports.

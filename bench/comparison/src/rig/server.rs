@@ -8,12 +8,11 @@ use anyhow::{Result, bail};
 use hookyard::process::ProcessGroup;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use super::project::free_port;
-use super::{Project, Rig, peer};
+use super::{PASSWORD, Project, Rig};
 
-const PASSWORD: &str = "compare";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A program that runs plugins.
@@ -40,16 +39,8 @@ impl<'a> Server<'a> {
         let port = free_port()?.to_string();
         let url = format!("http://127.0.0.1:{port}");
         let log = File::create(project.beside("host.log"))?;
-        let mut command = Command::new(match host {
-            Host::Hookyard => rig.hookyard.clone(),
-            Host::OpenCode => peer::executable(&rig.peer),
-        });
-        command.args(["serve", "--hostname", "127.0.0.1", "--port", &port]).current_dir(project.directory());
-        command.env_clear().envs(project.variables.iter().cloned());
-        command.env("CASE_URL", &url).env("OPENCODE_SERVER_PASSWORD", PASSWORD);
-        command.env("HOOKYARD_CACHE_DIR", &rig.cache).env("HOOKYARD_BUN", &rig.toolchain.bun);
-        command
-            .envs(["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"].map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));
+        let mut command = rig.command(host, project);
+        command.args(["serve", "--hostname", "127.0.0.1", "--port", &port]).env("CASE_URL", &url);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let (group, began) = (ProcessGroup::new()?, Instant::now());
         let child = group.enrol(&mut command).spawn()?;
