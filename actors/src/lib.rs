@@ -15,11 +15,11 @@ pub mod llm;
 pub mod operation;
 pub mod permission;
 pub mod plugin;
-pub mod process;
 pub mod replica;
 pub mod session;
 pub mod storage;
 pub mod terminal;
+pub mod unix;
 pub mod wire;
 
 mod context;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use hookyard::wire::Payload;
 use hookyard::{Error, ErrorKind};
 
 use crate::report::{Report, Run};
@@ -26,7 +27,8 @@ impl Gate {
     pub fn read_baseline(file: &Path, cases: &[Case], pace: Pace) -> Result<Report, Error> {
         let unusable = |cause: String| ErrorKind::Invalid.because(cause).within(file.display());
         let json = std::fs::read(file).map_err(|error| unusable(error.to_string()))?;
-        let baseline: Report = serde_json::from_slice(&json)
+        let baseline: Report = Payload::from_outside(json)
+            .decode()
             .map_err(|error| unusable(format!("it is not the output of `hookyard bench --json`: {error}")))?;
         for case in cases {
             let missing = || unusable(format!("it has no run of {} with the event {:?}", case.hook.name(), case.name));

@@ -1,9 +1,9 @@
 //! Agents: a system prompt, a model and permission rules under one name.
 
 use std::num::NonZeroU32;
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,10 @@ impl Entry for Agent {
 }
 
 /// The agents, and which is the default. Updating an unknown id creates that agent.
+#[derive(Deref, DerefMut)]
 pub struct AgentEditor {
+    #[deref]
+    #[deref_mut]
     agents: Table<Agent>,
     /// The id of the default agent. A subagent is ignored here.
     pub default: Choice<String>,
@@ -113,20 +116,6 @@ impl AgentEditor {
     pub fn bind_all(&mut self, rules: Vec<Rule>) {
         self.agents.update_all(|agent| agent.permissions.extend_from_slice(&rules));
         self.for_all.extend(rules);
-    }
-}
-
-impl Deref for AgentEditor {
-    type Target = Table<Agent>;
-
-    fn deref(&self) -> &Table<Agent> {
-        &self.agents
-    }
-}
-
-impl DerefMut for AgentEditor {
-    fn deref_mut(&mut self) -> &mut Table<Agent> {
-        &mut self.agents
     }
 }
 

@@ -1,8 +1,8 @@
 //! Web search: its providers, and which of them gets a query that names none.
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -109,24 +109,13 @@ pub enum Selection {
 }
 
 /// The providers, and the default.
+#[derive(Deref, DerefMut)]
 pub struct WebSearchEditor {
+    #[deref]
+    #[deref_mut]
     providers: Table<SearchProvider>,
     /// Without one, a query that names no provider works only while there is just one.
     pub default: Choice<Selection>,
-}
-
-impl Deref for WebSearchEditor {
-    type Target = Table<SearchProvider>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.providers
-    }
-}
-
-impl DerefMut for WebSearchEditor {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.providers
-    }
 }
 
 /// The providers and the default at one moment.

@@ -106,10 +106,16 @@ async fn read_file(ctx: &Context, session: &SessionInfo, path: &Path, room: usiz
     read.await.map_err(|error| invalid(error).within(path.display()))
 }
 
+/// The type of a file that starts with these bytes, if it is an image or a PDF that providers take.
+pub fn media_type(start: &[u8]) -> Option<&'static str> {
+    let mime = infer::get(start)?.mime_type();
+    matches!(mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf").then_some(mime)
+}
+
 /// A file that providers do not take would fail every later request of the session, so it is refused here.
 fn kind(bytes: &[u8]) -> Result<&'static str, Error> {
-    match infer::get(bytes).map(|kind| kind.mime_type()) {
-        Some(mime @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf")) => Ok(mime),
+    match media_type(bytes) {
+        Some(mime) => Ok(mime),
         _ if str::from_utf8(bytes).is_ok() => Ok(TEXT),
         _ => Err(invalid("it is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image")),
     }

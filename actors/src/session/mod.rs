@@ -38,7 +38,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-pub use attachment::{Attachment, AttachmentSource, MAX_ATTACHED};
+pub use attachment::{Attachment, AttachmentSource, MAX_ATTACHED, media_type};
 use command::{Answer, Command};
 use directory::Directory;
 pub(crate) use directory::drain;

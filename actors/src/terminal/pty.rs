@@ -3,18 +3,17 @@
 use std::io;
 use std::num::NonZeroU16;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Cursor, NewTerminal, Output, Reading, Screen, Size, Status, TerminalInfo};
 use crate::hook::events::ShellCommand;
+use crate::unix::{foreground, session_sweeper};
 use crate::{Error, ErrorKind, id};
 
 /// How many lines that have scrolled off are kept.
@@ -57,7 +56,7 @@ impl Terminal {
         let program = program.env_clear().envs(inherited).env("TERM", "xterm-256color").envs(env);
         let mut child = program.spawn(pts).map_err(|error| failed(&error))?;
         let pid = child.id().ok_or_else(|| failed(&io::Error::from(io::ErrorKind::NotFound)))?;
-        let sweeper = sweeper(pid).map_err(|error| failed(&error))?;
+        let sweeper = session_sweeper(pid).map_err(|error| failed(&error))?;
 
         let info = TerminalInfo {
             id: id::ascending("pty"),
@@ -142,22 +141,4 @@ impl Terminal {
         let (y, x) = screen.cursor_position();
         Reading { pty_id: id, title, cwd, foreground_process, screen: Screen { text, size, cursor: Cursor { x, y } } }
     }
-}
-
-/// A shell that kills a terminal's processes when it is dropped, or when the host dies in any way.
-///
-/// A [`ProcessGroup`](crate::process::ProcessGroup) cannot serve here: the program leads a session of its own, in which
-/// a shell gives each job another group.
-fn sweeper(leader: u32) -> io::Result<Child> {
-    let script = format!("trap '' HUP INT TERM; read -r _; kill -s KILL -- -{leader}; pkill -KILL -s {leader}");
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", &script]).env_clear().current_dir("/").process_group(0);
-    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
-}
-
-/// The name of the leader of the terminal's foreground group, from Linux's `/proc`.
-fn foreground(pid: u32) -> Option<String> {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let group = stat.rsplit_once(") ")?.1.split(' ').nth(5)?;
-    Some(std::fs::read_to_string(format!("/proc/{group}/comm")).ok()?.trim_end().into())
 }

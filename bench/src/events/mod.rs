@@ -7,6 +7,7 @@ use std::path::Path;
 use bytes::Bytes;
 use hookyard::hook::NamedHook;
 use hookyard::plugin::Status;
+use hookyard::wire::Payload;
 use hookyard::{Error, ErrorKind};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -50,7 +51,7 @@ impl Case {
     /// A line is either an event of `hook`, or `{ "hook", "event" }`. With a `hook`, the lines of others are left out.
     pub fn from_file(file: &Path, hook: Option<NamedHook>) -> Result<Vec<Self>, Error> {
         let invalid = |cause: &dyn std::fmt::Display| ErrorKind::Invalid.because(cause).within(file.display());
-        let text = Bytes::from(std::fs::read(file).map_err(|error| invalid(&error))?);
+        let text = Payload::from_outside(std::fs::read(file).map_err(|error| invalid(&error))?).json;
         let name = file.file_name().unwrap_or_default().display().to_string();
         let mut cases = IndexMap::new();
         let mut values = serde_json::Deserializer::from_slice(&text).into_iter::<&RawValue>();

@@ -42,6 +42,11 @@ fn one_event_may_span_lines() {
 }
 
 #[test]
+fn a_file_saved_on_windows_is_read() {
+    assert_eq!(read(&format!("\u{feff}{}", RECORDED.replace('\n', "\r\n")), None).unwrap().len(), 2);
+}
+
+#[test]
 fn a_bad_file_is_refused_with_the_line_and_the_cause() {
     let problem = |text, hook| read(text, hook).err().unwrap();
     let lacks_a_field = problem("{\"command\":\"ls\"}\n\n{\"cwd\":\".\"}", Some("shell.create.before"));

@@ -11,8 +11,8 @@ use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use secrecy::ExposeSecret;
 
-use crate::client::Rendezvous;
 use crate::exit::{Exit, Outcome};
+use crate::rendezvous::Rendezvous;
 use crate::terminal::{BARS, print, print_json};
 
 /// Load-test hook latency
@@ -76,7 +76,7 @@ impl Bench {
         };
         let report = tokio::select! {
             report = self.measure(&target, named) => report,
-            () = crate::serve::stop_signal()? => Err(anyhow::anyhow!("interrupted")),
+            () = hookyard::unix::stop_signal()? => Err(anyhow::anyhow!("interrupted")),
         };
         if let Target::InProcess(runtime) = &target {
             runtime.shutdown().await;

@@ -15,7 +15,7 @@ pub struct Install {
 
 impl Install {
     pub async fn run(self, dir: &Path) -> Outcome {
-        for package in hookyard::install_project(crate::project(dir), self.update).await? {
+        for package in crate::project(dir).install(self.update).await? {
             print(format_args!("{} {}", package.name, package.version));
         }
         print(format_args!("The script runtime is in {}", hookyard::install::cache_dir()?.display()));

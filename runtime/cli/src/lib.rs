@@ -2,7 +2,6 @@
 
 mod bench;
 mod check;
-mod check_problem;
 mod client;
 mod exit;
 mod fire;
@@ -10,6 +9,7 @@ mod install;
 mod new;
 #[cfg(feature = "otlp")]
 mod otlp;
+mod rendezvous;
 mod run;
 mod serve;
 mod status;

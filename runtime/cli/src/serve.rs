@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::serve::ListenerExt;
 use hookyard::StartError;
+use hookyard::unix::stop_signal;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::client::Rendezvous;
 use crate::exit::{Exit, Outcome};
+use crate::rendezvous::Rendezvous;
 use crate::terminal::print;
 
 /// How long requests under way get to finish once the server is told to stop.
@@ -83,17 +83,6 @@ impl Serve {
         }
         Ok(Exit::Done)
     }
-}
-
-/// Catches SIGTERM and Ctrl-C from now on, and resolves at the first.
-pub fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
 
 fn reachable(address: SocketAddr) -> SocketAddr {

@@ -6,10 +6,11 @@ use etcetera::BaseStrategy;
 use hookyard_actors::plugin::{Plugin, Spec, Supervision};
 use hookyard_actors::storage::Store;
 use hookyard_actors::{Error, Location, Yard};
-use hookyard_script::install::{InstallError, Progress};
+use hookyard_script::Scripts;
+use hookyard_script::install::{InstallError, Package, Progress, Toolchain, cache_dir};
 
 use crate::Runtime;
-use crate::config::{Config, ConfigError, Environment};
+use crate::config::{Config, ConfigError, Environment, Origin};
 use crate::loader::Loader;
 #[cfg(feature = "postgres")]
 use crate::postgres::store as database;
@@ -45,7 +46,7 @@ pub struct Builder {
     pub(crate) before: Vec<Spec>,
     pub(crate) project: Option<PathBuf>,
     pub(crate) after: Vec<Spec>,
-    pub(crate) environment: Option<Environment>,
+    environment: Option<Environment>,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) progress: Progress,
     pub(crate) supervision: Supervision,
@@ -100,7 +101,7 @@ impl Builder {
         Self { is_offline: true, ..self.store(Store::temporary()) }
     }
 
-    /// Keeps Bun and packages in this folder instead of in [`cache_dir`](crate::install::cache_dir).
+    /// Keeps Bun and packages in this folder instead of in [`cache_dir`].
     pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache: Some(folder.into()), ..self }
     }
@@ -129,10 +130,7 @@ impl Builder {
 
     /// Reads the config, but leaves the plugins to [`Runtime::start`]. A server can answer health checks in between.
     pub async fn build(mut self) -> Result<Runtime, StartError> {
-        let path = self.project.clone().unwrap_or_else(|| ".".into());
-        let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
-        let environment = self.environment.get_or_insert_with(Environment::current);
-        let config = self.project.as_ref().map(|_| Config::load(&location.directory, environment)).transpose()?;
+        let (location, config) = self.locate()?;
         let settings = config.as_ref().map(|config| config.settings.storage.clone()).unwrap_or_default();
         let store = match (self.store.take(), settings.url) {
             (Some(store), _) => store,
@@ -144,6 +142,36 @@ impl Builder {
         };
         let yard = Yard::open(location.clone(), store).await.map_err(StartError::Store)?;
         Ok(Runtime::new(yard, Loader::new(self, location, config)))
+    }
+
+    /// Fills the cache with what scripts need and with the project's package plugins, and gives those. No plugin starts.
+    ///
+    /// A package keeps the version that it first resolved to, unless `update` is set.
+    pub async fn install(self, update: bool) -> Result<Vec<Package>, StartError> {
+        let (location, config) = self.locate()?;
+        let (scripts, mut packages) = (self.scripts(&location).await?, Vec::new());
+        for (entry, is_wanted) in config.iter().flat_map(|config| config.plugins.iter().zip(config.needs_import())) {
+            if let (Origin::Package { spec }, true) = (&entry.origin, is_wanted) {
+                packages.push(scripts.toolchain().package(spec, update, &self.progress).await?);
+            }
+        }
+        Ok(packages)
+    }
+
+    fn locate(&self) -> Result<(Location, Option<Config>), StartError> {
+        let path = self.project.clone().unwrap_or_else(|| ".".into());
+        let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
+        let config = self.project.as_ref().map(|_| Config::load(&location.directory, &self.variables())).transpose()?;
+        Ok((location, config))
+    }
+
+    pub(crate) fn variables(&self) -> Environment {
+        self.environment.clone().unwrap_or_else(Environment::current)
+    }
+
+    pub(crate) async fn scripts(&self, location: &Location) -> Result<Scripts, StartError> {
+        let cache = self.cache.clone().map_or_else(cache_dir, Ok)?;
+        Ok(Scripts::new(Toolchain::ensure(&cache, &self.progress).await?, location.clone()).await?)
     }
 }
 

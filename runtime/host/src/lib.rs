@@ -44,7 +44,6 @@ mod runtime;
 pub use builder::{Builder, StartError, data_folder};
 pub use hookyard_actors::*;
 pub use hookyard_script::install;
-pub use loader::install as install_project;
 pub use runtime::Runtime;
 
 /// What a plugin or an embedder usually needs.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use futures::future::join_all;
 use hookyard_actors::plugin::{Source, Spec};
 use hookyard_actors::{Error, ErrorKind, Location};
-use hookyard_script::install::{Package, Toolchain, cache_dir};
+use hookyard_script::install::Package;
 use hookyard_script::{ImportError, Script, ScriptPlugin, Scripts};
 
-use crate::config::{Config, ConfigError, Environment, Origin, PluginEntry, entry_point};
+use crate::config::{Config, ConfigError, Origin, PluginEntry, entry_point};
 use crate::{Builder, StartError, builtin};
 
 pub(crate) struct Loader {
@@ -54,8 +54,7 @@ impl Loader {
     }
 
     pub fn read_config(&self) -> Result<Option<Config>, ConfigError> {
-        let environment = self.builder.environment.clone().unwrap_or_else(Environment::current);
-        self.config.as_ref().map(|_| Config::load(&self.location.directory, &environment)).transpose()
+        self.config.as_ref().map(|config| Config::load(&config.directory, &config.environment)).transpose()
     }
 
     /// Says whether any config file differs from before.
@@ -92,10 +91,13 @@ impl Loader {
     pub async fn plan(&mut self) -> Result<Plan, StartError> {
         let needs_scripts = self.config.as_ref().is_some_and(|config| config.needs_import().contains(&true));
         if needs_scripts && self.scripts.is_none() {
-            self.scripts = Some(self.prepare_scripts().await?);
+            self.scripts = Some(self.builder.scripts(&self.location).await?);
         }
         let config = self.config.as_ref();
-        let specs = builtin::before(config, &self.builder)?;
+        let mut specs = builtin::before(config, &self.builder)?;
+        let built_in: Vec<_> = specs.iter().map(|spec| spec.id.clone()).collect();
+        let is_on = |spec: &Spec| config.is_none_or(|config| config.keeps_built_in(&spec.id));
+        specs.retain(|spec| is_on(spec) || spec.id.starts_with(builtin::CONFIG));
         let mut plan = Plan { specs, config: config.cloned(), problems: Vec::new(), fatal: None };
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let (Some(config), Some(scripts)) = (config, &self.scripts) {
@@ -109,23 +111,13 @@ impl Loader {
         plan.specs.extend(self.builder.after.iter().map(|spec| self.with_settings(spec.clone(), None)));
         plan.specs.extend(builtin::after(config, &self.builder)?);
         if let Some(config) = config {
-            let ids: Vec<_> =
-                self.known.values().filter_map(Known::id).chain(plan.specs.iter().map(|spec| &*spec.id)).collect();
-            let unmatched = config.settings.unmatched(&ids, &config.plugins).into_iter();
-            plan.problems
-                .extend(unmatched.map(|key| {
-                    format!("hookyard.jsonc has settings for \"{key}\", which is no plugin's id or source")
-                }));
-            plan.problems.extend(
-                config.ignored.iter().map(|file| format!("{} is not loaded: {}", file.path.display(), file.why)),
-            );
+            let switched_off = plan.specs.iter().filter(|spec| !is_on(spec));
+            plan.problems.extend(switched_off.map(|spec| format!("{} stays on, since it applies the config", spec.id)));
+            let others = built_in.iter().chain(plan.specs.iter().map(|spec| &spec.id));
+            let ids: Vec<_> = self.known.values().filter_map(Known::id).chain(others.map(|id| &**id)).collect();
+            plan.problems.extend(config.problems(&ids));
         }
         Ok(plan)
-    }
-
-    async fn prepare_scripts(&self) -> Result<Scripts, StartError> {
-        let cache = self.builder.cache.clone().map_or_else(cache_dir, Ok)?;
-        Ok(Scripts::new(Toolchain::ensure(&cache, &self.builder.progress).await?, self.location.clone()).await?)
     }
 
     async fn refresh(&self, scripts: &Scripts, config: &Config, entry: &PluginEntry) -> Known {
@@ -164,9 +156,6 @@ impl Loader {
     fn add_scripts(&self, config: &Config, plan: &mut Plan) {
         let known: Vec<_> = config.plugins.iter().map(|entry| self.known.get(&entry.origin)).collect();
         let ids: Vec<_> = known.iter().map(|known| known.and_then(Known::id)).collect();
-        let unmatched = config.unmatched_ids(&ids).into_iter();
-        plan.problems
-            .extend(unmatched.map(|id| format!("the config turns \"{id}\" back on, but no plugin has that id")));
 
         let mut enabled = Vec::new();
         for ((entry, known), is_enabled) in config.plugins.iter().zip(known).zip(config.enabled(&ids)) {
@@ -228,21 +217,4 @@ impl Known {
     fn id(&self) -> Option<&str> {
         self.plugin.as_deref().map(ScriptPlugin::id)
     }
-}
-
-/// Fills the cache with what scripts need and with the project's package plugins, and gives those.
-///
-/// A package keeps the version that it first resolved to, unless `update` is set.
-pub async fn install(builder: Builder, update: bool) -> Result<Vec<Package>, StartError> {
-    let path = builder.project.clone().unwrap_or_else(|| ".".into());
-    let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
-    let config = Config::load(&location.directory, &builder.environment.clone().unwrap_or_else(Environment::current))?;
-    let loader = Loader::new(builder, location, None);
-    let (scripts, mut packages) = (loader.prepare_scripts().await?, Vec::new());
-    for (entry, is_wanted) in config.plugins.iter().zip(config.needs_import()) {
-        if let (Origin::Package { spec }, true) = (&entry.origin, is_wanted) {
-            packages.push(scripts.toolchain().package(spec, update, &loader.builder.progress).await?);
-        }
-    }
-    Ok(packages)
 }

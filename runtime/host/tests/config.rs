@@ -222,7 +222,8 @@ fn a_minus_turns_off_the_plugins_named_so_far_and_a_bare_id_turns_one_back_on() 
     let ids = ["dropped", "group.back", "group.out", "early", "late"].map(Some);
     assert_eq!(config.enabled(&ids), [false, true, false, true, false]);
     assert_eq!(config.needs_import(), [true; 5]);
-    assert_eq!(config.unmatched_ids(&ids), ["group.typo"]);
+    let problems = config.problems(&ids.map(Option::unwrap));
+    assert_eq!(problems, ["the config turns \"group.typo\" back on, but no plugin has that id"]);
 }
 
 #[test]

@@ -18,7 +18,6 @@ mod metrics;
 mod openapi;
 mod operations;
 mod record;
-mod record_mask;
 mod reply;
 mod routes;
 mod storage;

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::domain::{Domain, find};
 use crate::error::closed;
-use crate::process::ProcessGroup;
+use crate::unix::ProcessGroup;
 use crate::{Error, ErrorKind, Object};
 
 /// The most bytes that are kept of what a command prints, on each of its outputs.

@@ -2,9 +2,8 @@
 
 mod config;
 
-use std::ops::{Deref, DerefMut};
-
 use dashmap::DashMap;
+use derive_more::{Deref, DerefMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,26 +39,13 @@ impl Entry for Server {
 }
 
 /// The servers, by name. An update of a missing one is ignored.
+#[derive(Deref, DerefMut)]
 pub struct McpEditor(Table<Server>);
 
 impl McpEditor {
     /// Adds a server, or replaces the one of that name.
     pub fn set(&mut self, name: &str, config: ServerConfig) {
         self.0.add(Server { name: name.into(), config });
-    }
-}
-
-impl Deref for McpEditor {
-    type Target = Table<Server>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for McpEditor {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
     }
 }
 

@@ -2,10 +2,10 @@
 
 mod source;
 
-use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,10 @@ pub struct Reference {
 }
 
 /// The references, by name.
+#[derive(Deref, DerefMut)]
 pub struct ReferenceEditor {
+    #[deref]
+    #[deref_mut]
     sources: Table<NamedSource>,
     directory: PathBuf,
     /// Where Git references are cloned, set by the plugin that clones them. Without it they are not listed.
@@ -73,20 +76,6 @@ impl ReferenceEditor {
     /// Adds a reference, or replaces the one of that name.
     pub fn add(&mut self, name: &str, source: ReferenceSource) {
         self.sources.add(NamedSource { name: name.into(), source });
-    }
-}
-
-impl Deref for ReferenceEditor {
-    type Target = Table<NamedSource>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.sources
-    }
-}
-
-impl DerefMut for ReferenceEditor {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.sources
     }
 }
 

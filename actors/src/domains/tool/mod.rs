@@ -6,9 +6,9 @@ mod definition;
 mod result;
 mod schema;
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,10 @@ impl Entry for Namespace {
 }
 
 /// The tools, by effective name. An update keeps a tool's name and namespace, and a missing one is ignored.
+#[derive(Deref, DerefMut)]
 pub struct ToolEditor {
+    #[deref]
+    #[deref_mut]
     tools: Table<Tool>,
     namespaces: Table<Namespace>,
 }
@@ -58,20 +61,6 @@ impl ToolEditor {
     /// Describes a namespace. Tools may also use one that is not described.
     pub fn namespace(&mut self, name: &str, description: &str) {
         self.namespaces.add(Namespace { name: name.into(), description: description.into() });
-    }
-}
-
-impl Deref for ToolEditor {
-    type Target = Table<Tool>;
-
-    fn deref(&self) -> &Table<Tool> {
-        &self.tools
-    }
-}
-
-impl DerefMut for ToolEditor {
-    fn deref_mut(&mut self) -> &mut Table<Tool> {
-        &mut self.tools
     }
 }
 
@@ -114,7 +103,7 @@ impl Context {
     }
 }
 
-impl<'a> Deref for Tools<'a> {
+impl<'a> std::ops::Deref for Tools<'a> {
     type Target = Hooks<'a>;
 
     fn deref(&self) -> &Hooks<'a> {

@@ -3,9 +3,9 @@
 mod provider;
 mod shapes;
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut};
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -17,24 +17,13 @@ use crate::operation::{NoInput, Operation, Wrap};
 use crate::{Context, Error};
 
 /// The providers, and which of them is asked.
+#[derive(Deref, DerefMut)]
 pub struct VcsEditor {
+    #[deref]
+    #[deref_mut]
     providers: Table<VcsProvider>,
     /// The id of the provider to ask, if not the one for the repository that was found.
     pub default: Choice<String>,
-}
-
-impl Deref for VcsEditor {
-    type Target = Table<VcsProvider>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.providers
-    }
-}
-
-impl DerefMut for VcsEditor {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.providers
-    }
 }
 
 /// The providers and the default at one moment.

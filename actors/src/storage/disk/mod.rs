@@ -3,9 +3,8 @@
 mod transfer;
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::ops::Bound;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -116,8 +115,7 @@ impl Open {
     fn new(folder: Option<PathBuf>, durability: Durability) -> Result<Self> {
         let temporary = folder.is_none().then(|| tempfile::Builder::new().prefix("hookyard-").tempdir()).transpose()?;
         let folder = temporary.as_ref().map(|temporary| temporary.path().to_owned()).or(folder).unwrap_or_default();
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.join("data"))?;
-        fs::set_permissions(folder.join("data"), fs::Permissions::from_mode(0o700))?;
+        crate::unix::private_folder(&folder.join("data"))?;
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock()
             .map_err(|_| anyhow!("another process has it open; stop that one, or use another data folder"))?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use hookyard::prelude::*;
-use hookyard::process::ProcessGroup;
+use hookyard::unix::ProcessGroup;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 

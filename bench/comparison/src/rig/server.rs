@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use hookyard::process::ProcessGroup;
+use hookyard::unix::ProcessGroup;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::process::Child;

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use hookyard_actors::Result;
-use hookyard_actors::process::ProcessGroup;
-use regex_lite::Regex;
+use hookyard_actors::unix::ProcessGroup;
+use regex::Regex;
 use tokio::io::AsyncReadExt;
 
 const SHELL_LIMIT: Duration = Duration::from_secs(120);
 const MOST_OUTPUT: usize = 1 << 20;
 
 static SLOT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"!`(?<shell>[^`]+)`|\$(?:ARGUMENTS|(?<position>[1-9]\d*))").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"!`(?<shell>[^`]+)`|\$(?:ARGUMENTS|(?<position>[1-9][0-9]*))").expect("it is valid"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'|(\S+)"#).expect("it is valid"));
 
 /// Fills a template in, in one pass, so that nothing in the user's text is read as a part of it.
@@ -24,8 +24,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)
 pub(super) async fn fill(template: &str, text: &str, directory: &Path) -> Result<String> {
     let words = WORD.captures_iter(text).filter_map(|word| Some(word.iter().skip(1).flatten().next()?.as_str()));
     let words: Vec<_> = words.collect();
-    let position =
-        |slot: &regex_lite::Captures<'_>| Some(slot.name("position")?.as_str().parse().unwrap_or(usize::MAX));
+    let position = |slot: &regex::Captures<'_>| Some(slot.name("position")?.as_str().parse().unwrap_or(usize::MAX));
     let slots: Vec<_> = SLOT.captures_iter(template).collect();
     let highest = slots.iter().filter_map(position).max();
     let (mut filled, mut done, mut used) = (String::new(), 0, false);

@@ -13,15 +13,13 @@ use serde::ser::SerializeMap;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::anthropic::Messages;
+use super::chat::Chat;
 use super::protocol::{Protocol, compatibility};
+use super::responses::Responses;
 
 /// The most bytes of encoded messages that a driver keeps.
 const CACHE_BYTES: u64 = 64 << 20;
-
-/// Options that mean something to some protocol. One that has no field for such an option leaves it out.
-const KNOWN_OPTIONS: &str = "maxTokens maxOutputTokens temperature topP topK frequencyPenalty presencePenalty seed stop \
-    reasoningEffort reasoningSummary textVerbosity serviceTier promptCacheKey parallelToolCalls store include thinking \
-    effort";
 
 /// All that the encoding of a message depends on, besides the message.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -153,7 +151,9 @@ fn options<P: Protocol>(Request { route, options, .. }: &Request) -> Object {
             }
         }
     }
-    let is_known = |name: &str| KNOWN_OPTIONS.split(' ').any(|known| known == name);
+    // An option that only another API has is left out, and one that none has is passed on as it is.
+    let known = [Chat::OPTIONS, Messages::OPTIONS, Responses::OPTIONS];
+    let is_known = |name: &str| known.into_iter().flatten().any(|(known, _)| *known == name);
     fields
         .extend(options.iter().filter(|(name, _)| !is_known(name)).map(|(name, value)| (name.clone(), value.clone())));
     fields

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use futures::StreamExt;
 use hookyard_actors::Result;
 use hookyard_actors::domains::mcp::Server;
-use hookyard_actors::process::ProcessGroup;
+use hookyard_actors::unix::ProcessGroup;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::io::ReaderStream;

@@ -1,12 +1,12 @@
 //! The `write` and `edit` tools.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hookyard_actors::domains::tool::ToolResult;
+use hookyard_actors::unix::usual_permissions;
 use hookyard_actors::wire::MAX_BYTES;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -90,7 +90,7 @@ pub async fn edit(call: Call, input: EditInput) -> Outcome {
 fn replace(file: &Path, content: &str) -> Result<()> {
     let folder = file.parent().context("it is not a regular file")?;
     fs::create_dir_all(folder)?;
-    let mut fresh = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut fresh = tempfile::Builder::new().permissions(usual_permissions()).tempfile_in(folder)?;
     if let Ok(about) = fs::metadata(file) {
         ensure!(about.is_file(), "it is not a regular file");
         ensure!(!about.permissions().readonly(), "it is read-only");

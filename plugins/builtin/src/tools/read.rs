@@ -45,9 +45,7 @@ pub async fn read(call: Call, Input { path, offset, limit }: Input) -> Outcome {
         ensure!(about.is_file(), "it is not a regular file");
         let mut file = BufReader::new(File::open(path)?);
         let head = file.fill_buf()?;
-        let is_media =
-            |mime: &&str| matches!(*mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf");
-        if let Some(mime) = infer::get(head).map(|kind| kind.mime_type()).filter(is_media) {
+        if let Some(mime) = hookyard_actors::session::media_type(head) {
             ensure!(about.len() <= MAX_MEDIA, "it has {} bytes, and the limit for {mime} is {MAX_MEDIA}", about.len());
             return media(path, mime);
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, ensure};
 use hookyard_actors::Result;
-use hookyard_actors::process::ProcessGroup;
+use hookyard_actors::unix::ProcessGroup;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
-use sha2::{Digest, Sha256};
+use sha1_smol::Sha1;
 use tempfile::TempDir;
 
 use super::Progress;
@@ -25,14 +25,14 @@ pub fn cache_dir() -> Result<PathBuf, InstallError> {
 
 /// A folder name made of a readable label and a hash of everything that the folder's content depends on.
 pub(super) fn key<'a>(label: &str, inputs: impl IntoIterator<Item = &'a str>) -> String {
-    let mut hash = Sha256::new();
+    let mut hash = Sha1::new();
     for input in inputs {
-        hash.update((input.len() as u64).to_le_bytes());
-        hash.update(input);
+        hash.update(&(input.len() as u64).to_le_bytes());
+        hash.update(input.as_bytes());
     }
     let plain = |character: char| if character.is_ascii_alphanumeric() { character } else { '-' };
     let label: String = label.chars().map(plain).take(60).collect();
-    format!("{}-{:.16}", label.trim_matches('-'), format!("{:x}", hash.finalize()))
+    format!("{}-{:.16}", label.trim_matches('-'), hash.digest().to_string())
 }
 
 /// Writes a file, and the folders above it.

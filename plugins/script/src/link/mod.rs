@@ -11,11 +11,10 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::{Buf, BytesMut};
 use futures::StreamExt;
+use hookyard_actors::unix::{Socket, SocketReader, SocketWriter};
 use hookyard_actors::wire::{Attachment, Payload};
 use hookyard_actors::{Context, Error, ErrorKind};
 use parking_lot::Mutex;
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::codec::FramedRead;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -32,9 +31,9 @@ const BATCH: usize = 32;
 
 pub(crate) struct Link {
     this: Weak<Self>,
-    socket: OwnedWriteHalf,
+    socket: SocketWriter,
     /// Transforms take turns on this one.
-    blocking: tokio::sync::Mutex<FramedRead<UnixStream, FrameDecoder>>,
+    blocking: tokio::sync::Mutex<FramedRead<Socket, FrameDecoder>>,
     state: Mutex<State>,
     unsent: Notify,
     /// Counts the frames that have come in, as a sign of life.
@@ -87,7 +86,7 @@ pub(crate) enum Unsent {
 
 impl Link {
     /// Also gives the work of reading and writing, which ends with the reason why the connection did.
-    pub fn new(main: UnixStream, blocking: UnixStream) -> (Arc<Self>, impl Future<Output = std::io::Result<()>>) {
+    pub fn new(main: Socket, blocking: Socket) -> (Arc<Self>, impl Future<Output = std::io::Result<()>>) {
         let (incoming, socket) = main.into_split();
         let link = Arc::new_cyclic(|this| Self {
             this: this.clone(),
@@ -191,7 +190,7 @@ impl Link {
         }
     }
 
-    async fn read(self: &Arc<Self>, incoming: OwnedReadHalf) -> std::io::Result<()> {
+    async fn read(self: &Arc<Self>, incoming: SocketReader) -> std::io::Result<()> {
         let mut frames = FramedRead::with_capacity(incoming, FrameDecoder::default(), 64 << 10);
         while let Some(frame) = frames.next().await.transpose()? {
             self.heard.fetch_add(1, Relaxed);

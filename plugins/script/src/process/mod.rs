@@ -1,7 +1,7 @@
 //! A worker's process: starting it, watching it, and saying why it ended.
 
+mod black_box;
 mod output;
-mod unix;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -10,14 +10,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hookyard_actors::plugin::{DEADLINE, Inspection};
-use hookyard_actors::process::ProcessGroup;
+use hookyard_actors::unix::{self, ProcessGroup, Usage};
 use hookyard_actors::wire::Payload;
 use tokio::process::{Child, Command};
 
 use crate::install::Toolchain;
 use crate::link::Link;
+use black_box::BlackBox;
 use output::Output;
-use unix::{BlackBox, Usage};
 
 /// How often a worker's memory is looked at, and whether it still responds.
 const WATCH: Duration = Duration::from_millis(200);
@@ -51,7 +51,8 @@ impl Process {
         command.args(["--no-install", "--no-env-file", "--config=/dev/null"]).arg(bundle);
         command.current_dir(directory).env("NODE_PATH", node_path);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (main, blocking, black_box) = unix::connect(&mut command)?;
+        let black_box = BlackBox::new()?;
+        let (main, blocking) = unix::hand_down(&mut command, &black_box.0)?;
         let (group, mut child) = ProcessGroup::spawn(&mut command)?;
 
         let (link, traffic) = Link::new(main, blocking);

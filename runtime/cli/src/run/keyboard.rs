@@ -2,7 +2,6 @@
 
 use std::io::{IsTerminal, stderr, stdin};
 
-use rustix::termios::{QueueSelector, tcflush};
 use tokio::task::JoinHandle;
 
 /// Whether there is somebody to ask.
@@ -16,7 +15,7 @@ pub struct Keyboard(Option<JoinHandle<Option<String>>>);
 impl Keyboard {
     /// Begins to wait for a line. What was typed before is dropped, since it was no answer to this question.
     pub fn listen(&mut self) {
-        tcflush(stdin(), QueueSelector::IFlush).ok();
+        hookyard::unix::discard_typed();
         if self.0.as_ref().is_none_or(JoinHandle::is_finished) {
             self.0 = Some(tokio::task::spawn_blocking(|| stdin().lines().next()?.ok()));
         }

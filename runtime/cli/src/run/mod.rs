@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use hookyard::hook::events::{Failure, ModelRef};
 use hookyard::permission::{Reply, Request};
+use hookyard::unix::stop_signal;
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Outcome};
-use crate::serve::stop_signal;
 use host::{Event, Host};
 use keyboard::Keyboard;
 use screen::Screen;

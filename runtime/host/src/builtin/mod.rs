@@ -15,8 +15,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::Builder;
-use crate::config::{Config, ConfigError, Environment};
+use crate::config::{Config, ConfigError};
 use crate::watch::Watcher;
+
+/// What the ids of those that apply the config start with. They cannot be turned off.
+pub(crate) const CONFIG: &str = "hookyard.config.";
 
 impl FileWatch for Watcher {
     fn start(paths: Vec<PathBuf>) -> std::io::Result<Self> {
@@ -32,7 +35,7 @@ impl FileWatch for Watcher {
 
 /// Those that come before the user's plugins, which can then edit what they add.
 pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
-    let (documents, env) = (config.map_or(&[][..], |config| &config.documents), environment(builder));
+    let (documents, env) = (config.map_or(&[][..], |config| &config.documents), builder.variables());
     let data = env.get("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(env.home()?.join(".local/share")));
     let projects = data.map(|data| data.join("hookyard/worktrees"));
     let worktrees = json!({ "directory": sources::worktree_folder(documents, &env)?, "projects": projects });
@@ -84,10 +87,6 @@ fn builtin(name: &str, plugin: impl Plugin, options: impl Serialize) -> Spec {
         Err(cause) => Spec::broken(&id, format!("its options cannot be written: {cause}")),
     };
     spec.source(Source::Builtin)
-}
-
-fn environment(builder: &Builder) -> Environment {
-    builder.environment.clone().unwrap_or_else(Environment::current)
 }
 
 fn cache(builder: &Builder) -> Option<PathBuf> {

@@ -113,9 +113,23 @@ impl Config {
         self.enabled(&[])
     }
 
-    /// The bare words that were read as turning a plugin back on, but name none. Each may be meant as a package.
-    pub fn unmatched_ids(&self, ids: &[Option<&str>]) -> Vec<&str> {
-        self.switches.unmatched(&self.plugins, ids)
+    /// Whether the built-in plugin with this id is left on.
+    pub fn keeps_built_in(&self, id: &str) -> bool {
+        self.switches.keep_built_in(id)
+    }
+
+    /// What in the files has no effect, given the ids of all plugins.
+    pub fn problems(&self, ids: &[&str]) -> Vec<String> {
+        let switches = self.switches.unmatched(&self.plugins, ids).into_iter();
+        let settings = self.settings.unmatched(ids, &self.plugins).into_iter();
+        (switches.map(|id| format!("the config turns \"{id}\" back on, but no plugin has that id")))
+            .chain(
+                settings.map(|key| {
+                    format!("{} has settings for \"{key}\", which is no plugin's id or source", settings::FILE)
+                }),
+            )
+            .chain(self.ignored.iter().map(|file| format!("{} is not loaded: {}", file.path.display(), file.why)))
+            .collect()
     }
 
     /// The files, existing or not, and the plugin folders whose change calls for a new [`load`](Self::load).

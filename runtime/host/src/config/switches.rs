@@ -52,8 +52,18 @@ impl Switches {
         plugins.iter().enumerate().map(state).collect()
     }
 
-    pub fn unmatched(&self, plugins: &[PluginEntry], ids: &[Option<&str>]) -> Vec<&str> {
-        let known = |word: &str| ids.contains(&Some(word)) || plugins.iter().any(|plugin| plugin.is_named(word, None));
+    /// Only a switch that spells out `hookyard.` reaches a built-in plugin, so `-*` leaves the tools and drivers on.
+    pub fn keep_built_in(&self, id: &str) -> bool {
+        self.0.iter().fold(true, |is_on, switch| match switch {
+            Switch::Off(pattern, _) if pattern.starts_with("hookyard.") && covers(pattern, id) => false,
+            Switch::On(word) if word == id => true,
+            _ => is_on,
+        })
+    }
+
+    /// The bare words that were read as turning a plugin back on, but name none. Each may be meant as a package.
+    pub fn unmatched(&self, plugins: &[PluginEntry], ids: &[&str]) -> Vec<&str> {
+        let known = |word: &str| ids.contains(&word) || plugins.iter().any(|plugin| plugin.is_named(word, None));
         let words = self.0.iter().filter_map(|switch| match switch {
             Switch::On(word) if !known(word) => Some(word.as_str()),
             _ => None,

@@ -40,6 +40,21 @@ async fn skills_are_found_where_opencode_looks_and_a_broken_one_is_reported_alon
 }
 
 #[tokio::test]
+async fn a_built_in_plugin_is_turned_off_only_by_name_and_never_if_it_applies_the_config() {
+    let project = Project::new().await;
+    let with = async |plugins: Value| {
+        project.write("opencode.json", json!({ "plugins": plugins, "permission": { "bash": "deny" } }).to_string());
+        let runtime = project.runtime().start().await.unwrap();
+        (!runtime.tool().list().await.unwrap().is_empty(), runtime.problems())
+    };
+    assert_eq!(with(json!(["-*"])).await, (true, vec![]));
+    assert_eq!(with(json!(["-hookyard.tools"])).await, (false, vec![]));
+    let (has_tools, problems) = with(json!(["-hookyard.*", "hookyard.tools"])).await;
+    assert!(has_tools);
+    assert_contains(problems.join("\n"), "hookyard.config.agent stays on");
+}
+
+#[tokio::test]
 async fn skills_follow_their_files() {
     let project = Project::new().await;
     let runtime = project.runtime().watch().start().await.unwrap();

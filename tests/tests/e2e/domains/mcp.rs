@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use hookyard::domains::mcp::McpStatus;
 use hookyard::plugin::Spec;
 use hookyard::prelude::*;
-use hookyard::process::ProcessGroup;
+use hookyard::unix::ProcessGroup;
 use hookyard::{Error, Yard};
 use hookyard_builtin::{declared, mcp};
 use serde_json::{Value, json};

@@ -2,17 +2,15 @@
 
 use std::collections::VecDeque;
 use std::fmt::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
 use hookyard_actors::Result;
 use hookyard_actors::hook::events::ShellCommand;
-use hookyard_actors::process::ProcessGroup;
+use hookyard_actors::unix::{self, Pipe, ProcessGroup};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
 use crate::tools::{Call, MAX_OUTPUT, Outcome, result};
@@ -26,7 +24,7 @@ const MAX_LOG: usize = 16 << 20;
 pub struct Running {
     group: ProcessGroup,
     shell: Child,
-    output: Receiver,
+    output: Pipe,
     limit: Duration,
 }
 
@@ -34,19 +32,14 @@ impl Running {
     pub fn start(ShellCommand { command, cwd, timeout, shell, env, .. }: &ShellCommand) -> Result<Self> {
         anyhow::ensure!(cwd.is_dir(), "{} is not a directory", cwd.display());
         // With one pipe for both streams, their lines stay in order.
-        let (output, input) = std::io::pipe()?;
+        let (output, input) = unix::pipe()?;
         let mut process = Command::new(shell);
         process.args(["-c", "--", command]).current_dir(cwd).env_clear();
         process.envs(env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
         process.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
         let (group, child) = ProcessGroup::spawn(&mut process).with_context(|| format!("cannot start {shell}"))?;
         let limit = Duration::try_from_secs_f64(timeout / 1000.0).ok().filter(|limit| !limit.is_zero());
-        Ok(Self {
-            group,
-            shell: child,
-            output: Receiver::from_owned_fd(output.into())?,
-            limit: limit.unwrap_or(Duration::MAX),
-        })
+        Ok(Self { group, shell: child, output, limit: limit.unwrap_or(Duration::MAX) })
     }
 
     /// Waits for the command, and gives its output.
@@ -90,7 +83,7 @@ impl Running {
     /// Hands on the output until the shell ends. Gives nothing if the time ran out first.
     async fn follow(mut self, mut take: impl FnMut(&[u8])) -> std::io::Result<Option<ExitStatus>> {
         let mut buffer = vec![0; 64 << 10];
-        let mut copy = async |output: &mut Receiver| {
+        let mut copy = async |output: &mut Pipe| {
             while let Ok(length @ 1..) = output.read(&mut buffer).await {
                 take(&buffer[..length]);
             }
@@ -107,7 +100,7 @@ impl Running {
 }
 
 fn ending(status: Option<ExitStatus>, limit: Duration) -> String {
-    match status.map(|status| (status.code(), status.signal())) {
+    match status.map(|status| (status.code(), unix::ending_signal(status))) {
         Some((Some(code), _)) => format!("[Exit code {code}.]"),
         Some((None, signal)) => format!("[Ended by signal {}.]", signal.unwrap_or_default()),
         None => format!("[Stopped at its timeout of {} ms.]", limit.as_millis()),

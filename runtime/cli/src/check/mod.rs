@@ -1,5 +1,7 @@
 //! `hookyard check`.
 
+mod problem;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -8,10 +10,10 @@ use hookyard::plugin::{Source, Status};
 use hookyard::{Error, Runtime};
 use serde::Serialize;
 
-use crate::check_problem::Problem;
 use crate::exit::{Exit, Outcome};
 use crate::status::describe_source;
 use crate::terminal::{print, print_json};
+use problem::Problem;
 
 /// Load every plugin, and report what it registered and what is wrong
 #[derive(clap::Args)]

@@ -1,8 +1,9 @@
 //! Writing live events to a file that `hookyard bench --event` can replay.
 
-use std::fs::{File, Permissions};
+mod mask;
+
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Once;
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
@@ -12,7 +13,7 @@ use hookyard::wire::Payload;
 use hookyard::{Context, Error, ErrorKind};
 use serde_json::{Value, json};
 
-use crate::record_mask::mask;
+use mask::mask;
 
 /// How many events may wait to be written. Further ones are left out, since a recording must not slow the traffic.
 const QUEUE: usize = 256;
@@ -35,7 +36,7 @@ impl Recording {
     /// The file is made readable only by the user.
     pub fn start(ctx: &Context, path: &Path) -> Result<Self, Error> {
         let cannot = |error| ErrorKind::Invalid.because(format!("cannot record to {}: {error}", path.display()));
-        let file = open(path).map_err(cannot)?;
+        let file = hookyard::unix::private_log(path).map_err(cannot)?;
         let (queue, entries) = sync_channel(QUEUE);
         let (sender, warning) = (queue.clone(), Once::new());
         ctx.hooks().tap(move |hook, event| {
@@ -58,15 +59,6 @@ impl Drop for Recording {
         self.queue.send(None).ok();
         self.writer.take().map(JoinHandle::join);
     }
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    let file = File::options().append(true).create(true).mode(0o600).open(path)?;
-    // The mode above counts only for a new file. A device, such as /dev/null, is not ours to change.
-    if file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(0o600))?;
-    }
-    Ok(file)
 }
 
 fn write_all(mut file: File, entries: Receiver<Entry>) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Child processes that cannot outlive the host. This is the Unix-only part of the core.
+//! Child processes that cannot outlive the host.
 
 use std::io;
 use std::process::Stdio;
@@ -8,8 +8,8 @@ use tokio::process::{Child, Command};
 
 /// A process group that ends when this value is dropped, or when the host dies in any way.
 ///
-/// Its leader is a shell that waits for the end of a pipe from the host and then kills the group. That also works when
-/// the host is killed while a member spins, and it keeps the group's id from being reused.
+/// Its leader is a shell that kills the group then. That also works when the host is killed while a member spins, and
+/// it keeps the group's id from being reused.
 #[derive(Debug)]
 pub struct ProcessGroup {
     id: Pid,
@@ -26,15 +26,7 @@ impl ProcessGroup {
 
     /// Makes a group that has no members yet.
     pub fn new() -> io::Result<Self> {
-        let leader = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM; read -r _; kill -s KILL 0"])
-            .env_clear()
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
+        let leader = sentinel("kill -s KILL 0")?;
         let id = leader.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
         Ok(Self { id, _leader: leader })
     }
@@ -55,4 +47,20 @@ impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// A shell that kills a terminal's processes when it is dropped, or when the host dies in any way.
+///
+/// A [`ProcessGroup`] cannot serve here: the program leads a session of its own, in which a shell gives each job another
+/// group.
+pub fn session_sweeper(leader: u32) -> io::Result<Child> {
+    sentinel(&format!("kill -s KILL -- -{leader}; pkill -KILL -s {leader}"))
+}
+
+/// A shell in a new group, which runs `script` once its pipe from the host has closed.
+fn sentinel(script: &str) -> io::Result<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("trap '' HUP INT TERM; read -r _; {script}")]);
+    shell.env_clear().current_dir("/").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
