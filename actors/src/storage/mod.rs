@@ -7,6 +7,7 @@ mod store;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use archive::IMPORTED;
 pub use disk::Durability;
@@ -81,11 +82,14 @@ impl Storage<'_> {
 
     /// Stores a value.
     pub async fn set(&self, key: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Error> {
-        let value = serde_json::to_value(value).map_err(|error| ErrorKind::Invalid.because(error))?;
-        if !nests_within(&value, MAX_NESTING) {
+        self.set_value(key, &serde_json::to_value(value).map_err(|error| ErrorKind::Invalid.because(error))?).await
+    }
+
+    async fn set_value(&self, key: &str, value: &Value) -> Result<(), Error> {
+        if !nests_within(value, MAX_NESTING) {
             return Err(ErrorKind::TooLarge.because(format!("a stored value may nest at most {MAX_NESTING} deep")));
         }
-        let json = Payload::plain(&value)?.json;
+        let json = Payload::plain(value)?.json;
         if json.len() > MAX_BYTES {
             return Err(ErrorKind::TooLarge.because(format!("a stored value may have at most {} MiB", MAX_BYTES >> 20)));
         }
@@ -141,9 +145,9 @@ pub(crate) fn operations() -> Vec<Operation> {
     vec![
         // A list of none or one, since a stored `null` is not the same as nothing.
         Operation::local("storage.get", async |ctx, Key { key }| {
-            Ok(Vec::from_iter(ctx.storage().get::<Value>(&key).await?))
+            Ok(Vec::from_iter(ctx.storage().get::<Box<RawValue>>(&key).await?))
         }),
-        Operation::local("storage.set", async |ctx, Stored { key, value }| ctx.storage().set(&key, &value).await),
+        Operation::local("storage.set", async |ctx, Stored { key, value }| ctx.storage().set_value(&key, &value).await),
         Operation::local("storage.remove", async |ctx, Key { key }| ctx.storage().remove(&key).await),
         Operation::local("storage.scan", async |ctx, scan| ctx.storage().scan(scan).await),
     ]

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, PipeWriter};
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 
+use bytes::BytesMut;
 use command_fds::{CommandFdExt, FdMapping};
 use rustix::termios::{QueueSelector, tcflush};
 pub use tokio::net::UnixStream as Socket;
@@ -20,6 +22,14 @@ pub fn hand_down(command: &mut Command, file: &File) -> io::Result<(Socket, Sock
     let mappings = theirs.into_iter().zip(3..).map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd });
     command.fd_mappings(mappings.collect()).map_err(io::Error::other)?;
     Ok((first, Socket::from_std(second)?))
+}
+
+/// Appends some of what a socket holds, asking the system and not waiting for the runtime to have noticed it.
+pub fn read_now(socket: &SocketReader, buffer: &mut BytesMut) -> io::Result<usize> {
+    let mut room = [MaybeUninit::uninit(); 32 << 10];
+    let (read, _) = rustix::io::read(socket.as_ref(), &mut room)?;
+    buffer.extend_from_slice(read);
+    Ok(read.len())
 }
 
 /// A pipe for a child to write to.

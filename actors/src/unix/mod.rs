@@ -6,7 +6,7 @@ mod group;
 mod signals;
 mod stat;
 
-pub use channels::{Pipe, Socket, SocketReader, SocketWriter, discard_typed, hand_down, pipe};
+pub use channels::{Pipe, Socket, SocketReader, SocketWriter, discard_typed, hand_down, pipe, read_now};
 pub(crate) use files::private_folder;
 pub use files::{private_log, usual_permissions};
 pub use group::ProcessGroup;

@@ -73,9 +73,7 @@ impl Payload {
         });
         let json: Bytes = json.into();
         let json = json.slice_ref(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
-        if !memchr::memchr_iter(b'\\', &json)
-            .any(|at| json.get(at + 1..at + 3).is_some_and(|next| next.eq_ignore_ascii_case(b"ud")))
-        {
+        if !memchr::memmem::find_iter(&json, br"\u").any(|at| matches!(json.get(at + 2), Some(b'd' | b'D'))) {
             return json.into();
         }
         let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();

@@ -9,7 +9,7 @@ import { decode, encode, release } from "./values.ts"
 const MAIN_SOCKET = 3
 
 /** So many frames are written without waiting for more, so that the host works on them while the worker goes on. */
-const BATCH = 32
+const BATCH = 16
 
 let socket: Socket
 let gathered = ""

@@ -27,6 +27,14 @@ export class Cancellable {
   }
 }
 
+/** A caller that is cancelled when the signal aborts. */
+export function following(signal: AbortSignal | undefined): Cancellable {
+  const caller = new Cancellable()
+  if (signal?.aborted) caller.cancel()
+  signal?.addEventListener("abort", () => caller.cancel(), { once: true })
+  return caller
+}
+
 export class Task extends Cancellable {
   /** Whose code is running. */
   plugin: Plugin | undefined

@@ -82,10 +82,14 @@ fn create(path: &Path, text: &str) -> std::io::Result<()> {
     fs::File::create_new(path)?.write_all(text.as_bytes())
 }
 
-/// It depends on the sources that this command was built from, so that the two agree.
+/// It depends on the checkout that this command was built from, so that the two agree, or else on the same version.
 fn manifest(name: &str) -> String {
     let cli = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (host, cli) = (json!(cli.with_file_name("host")), json!(cli));
+    let folders = [cli.with_file_name("host"), cli.into()];
+    let [host, cli] = match folders.iter().all(|folder| folder.join("Cargo.toml").is_file()) {
+        true => folders.map(|folder| format!("{{ path = {} }}", json!(folder))),
+        false => folders.map(|_| format!("\"={}\"", env!("CARGO_PKG_VERSION"))),
+    };
     format!(
         r#"[package]
 name = "{name}"
@@ -93,8 +97,8 @@ version = "0.1.0"
 edition = "2024"
 
 [dependencies]
-hookyard = {{ path = {host} }}
-hookyard-cli = {{ path = {cli} }}
+hookyard = {host}
+hookyard-cli = {cli}
 
 [dev-dependencies]
 serde_json = "1"

@@ -2,6 +2,7 @@
 
 mod handles;
 mod hooks;
+mod inlet;
 mod serve;
 mod transform;
 
@@ -10,7 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::{Buf, BytesMut};
-use futures::StreamExt;
 use hookyard_actors::unix::{Socket, SocketReader, SocketWriter};
 use hookyard_actors::wire::{Attachment, Payload};
 use hookyard_actors::{Context, Error, ErrorKind};
@@ -22,12 +22,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::frame::{self, Frame, FrameDecoder, MAX_FRAME, Verb};
 use handles::Handles;
+use inlet::Inlet;
 
 /// How many calls may wait for one worker's answers. More are refused as overloaded.
 const MAX_PENDING: usize = 4096;
 
 /// So many frames are written without waiting for more, so that the worker works on them while callers go on.
-const BATCH: usize = 32;
+const BATCH: usize = 16;
 
 pub(crate) struct Link {
     this: Weak<Self>,
@@ -36,6 +37,8 @@ pub(crate) struct Link {
     blocking: tokio::sync::Mutex<FramedRead<Socket, FrameDecoder>>,
     state: Mutex<State>,
     unsent: Notify,
+    /// Tells the reader that a frame from the worker is likely to follow.
+    sent_alone: Notify,
     /// Counts the frames that have come in, as a sign of life.
     heard: AtomicU64,
     /// The context of each plugin that is set up here, by its number in the worker.
@@ -94,6 +97,7 @@ impl Link {
             blocking: FramedRead::new(blocking, FrameDecoder::default()).into(),
             state: Mutex::default(),
             unsent: Notify::new(),
+            sent_alone: Notify::new(),
             heard: AtomicU64::new(0),
             seats: Mutex::default(),
             handler_seats: Mutex::default(),
@@ -163,6 +167,8 @@ impl Link {
         }
         if was_idle && !state.out.is_empty() {
             self.unsent.notify_one();
+        } else if was_idle && is_alone {
+            self.sent_alone.notify_one();
         }
     }
 
@@ -191,8 +197,8 @@ impl Link {
     }
 
     async fn read(self: &Arc<Self>, incoming: SocketReader) -> std::io::Result<()> {
-        let mut frames = FramedRead::with_capacity(incoming, FrameDecoder::default(), 64 << 10);
-        while let Some(frame) = frames.next().await.transpose()? {
+        let mut frames = Inlet::new(incoming);
+        while let Some(frame) = frames.next(&self.sent_alone).await? {
             self.heard.fetch_add(1, Relaxed);
             let attachments = self.receive(&frame.attachments)?;
             match frame.verb {

@@ -2,7 +2,7 @@
 import { HostError, messageOf } from "../errors.ts"
 import type { Callback, Plugin } from "../plugin.ts"
 import { codecOf } from "../schemas.ts"
-import { Cancellable, type Task } from "../task.ts"
+import { following, type Cancellable, type Task } from "../task.ts"
 import { Export, type HostFunction } from "../values.ts"
 import { subscribe, type BusEvent } from "./event.ts"
 import type { Domain } from "./mod.ts"
@@ -129,15 +129,13 @@ function client({ id, methods, events }: Definition, plugin: Plugin): object {
   }
 
   function on(name: string, handler: Callback, options?: Options): () => void {
-    const reader = new Cancellable()
+    const reader = following(options?.signal)
     const report = (error: unknown): void =>
       plugin.warn(`its listener for rpc.${id}.${name} failed: ${messageOf(error)}`)
     const listen = async (): Promise<void> => {
       for await (const event of read(name, reader))
         await Promise.try(() => plugin.flavour.settle(handler(event), reader)).catch(report)
     }
-    if (options?.signal?.aborted) reader.cancel()
-    options?.signal?.addEventListener("abort", () => reader.cancel(), { once: true })
     listen().catch(report)
     return () => reader.cancel()
   }

@@ -1,16 +1,8 @@
 // Plugins written against `@opencode/plugin`.
 import { createContext } from "../context.ts"
 import type { Callback, Plugin } from "../plugin.ts"
-import { Cancellable } from "../task.ts"
+import { following } from "../task.ts"
 import type { Flavour } from "./mod.ts"
-
-/** A caller that is cancelled when the signal aborts. */
-export function following(signal: AbortSignal | undefined): Cancellable {
-  const caller = new Cancellable()
-  if (signal?.aborted) caller.cancel()
-  signal?.addEventListener("abort", () => caller.cancel(), { once: true })
-  return caller
-}
 
 /** Any object with a `then` is waited for, as `await` would. */
 const settle = (returned: unknown): unknown =>

@@ -2,7 +2,7 @@
 import { resolve } from "node:path"
 import type { Session } from "@opencode-ai/sdk"
 import { subscribe, type BusEvent } from "../domains/event.ts"
-import { following } from "../flavours/promise.ts"
+import { following } from "../task.ts"
 import { host } from "../host.ts"
 import type { Bridge } from "./bridge.ts"
 import type { ModelRef } from "./catalog.ts"

@@ -1,7 +1,7 @@
 // The history of a model request in v1's shape, and the way back. There a tool's result is part of its call.
 import type { Message, Part, ToolPart } from "@opencode-ai/sdk"
 import type { Bridge } from "./bridge.ts"
-import { assistantInfo, counter, partOf, textOf, toMessages, toolPart, userInfo } from "./messages.ts"
+import { assistantInfo, contentOf, partMaker, toMessages, toolPart, userInfo } from "./messages.ts"
 import type { Call, Content, Place, Stored, WithParts } from "./messages.ts"
 import { respell, type Fields } from "./names.ts"
 import { Recent } from "./recent.ts"
@@ -81,10 +81,8 @@ export class History {
 
   private show(id: string, [message, ...answers]: Group, place: Place): WithParts {
     const facts = this.facts.get(id)
-    const next = counter()
     const results = new Map(answers.flatMap(({ content }) => content.map((part) => [part.id, part.result])))
-    const part = (type: string, fields?: object): Part =>
-      ({ ...partOf(place.sessionID, id, next(type)), type, ...fields }) as Part
+    const part = partMaker(place.sessionID, id)
     const parts = message.content.map((each): Part => {
       const { id: callID = "", name = "", input = {}, mediaType: mime, media = "", filename } = each
       if (each.type === "media")
@@ -119,14 +117,8 @@ function resultOf({ state }: ToolPart): Result {
     return { type: "error", value: { error: { type: "tool.execution", message }, content: [] } }
   }
   if (state.time?.compacted) return { type: "text", value: "[The result was cleared.]" }
-  const files = (state.attachments ?? []).map(({ url, mime, filename }): Content => ({
-    type: "file",
-    uri: url,
-    mime,
-    name: filename,
-  }))
-  const content: Content[] = [{ type: "text", text: state.output }, ...files]
-  return files.length > 0 ? { type: "content", value: content } : { type: "text", value: textOf(content) }
+  if (!state.attachments?.length) return { type: "text", value: state.output }
+  return { type: "content", value: contentOf(state.output, state.attachments) }
 }
 
 /** Makes an edited or new message what a model is sent. Its parts keep what v1 has no field for, such as signatures. */

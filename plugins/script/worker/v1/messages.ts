@@ -74,11 +74,20 @@ export const partOf = (
   messageID,
 })
 
-/** Gives keys such as `text0` and `text1`, which count as the `ordinal` of events does. */
-export function counter(): (kind: string) => string {
+/** Makes one message's parts, with keys such as `text0` and `text1`, which count as the `ordinal` of events does. */
+export function partMaker(sessionID: string, messageID: string): (type: string, fields?: object) => Part {
   const counts: Record<string, number> = {}
-  return (kind) => `${kind}${(counts[kind] = (counts[kind] ?? -1) + 1)}`
+  return (type, fields) => {
+    const key = `${type}${(counts[type] = (counts[type] ?? -1) + 1)}`
+    return { ...partOf(sessionID, messageID, key), type, ...fields } as Part
+  }
 }
+
+/** A tool's output and attachments as v2's content. */
+export const contentOf = (text: string, files: Pick<FilePart, "url" | "mime" | "filename">[] = []): Content[] => [
+  { type: "text", text },
+  ...files.map(({ url, mime, filename }): Content => ({ type: "file", uri: url, mime, name: filename })),
+]
 
 export const textOf = (content: Content[]): string =>
   content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
@@ -142,9 +151,7 @@ export function toolPart(sessionID: string, messageID: string, { id, name, state
 /** Nothing, for the kinds of message that v1 does not have. */
 export function toMessage(message: Stored, place: Place): WithParts | undefined {
   const { id, type, time } = message
-  const next = counter()
-  const part = (kind: string, fields?: object): Part =>
-    ({ ...partOf(place.sessionID, id, next(kind)), type: kind, ...fields }) as Part
+  const part = partMaker(place.sessionID, id)
   if (type === "user" || type === "synthetic") {
     const text = part("text", { text: message.text, synthetic: type === "synthetic" || undefined })
     const files = (message.files ?? []).map(({ data, mime, name }) =>

@@ -3,7 +3,7 @@ import type { ToolContext, ToolDefinition, ToolResult, tool } from "@opencode-ai
 import { WIRE, type WireContext } from "../../domains/tool.ts"
 import { host } from "../../host.ts"
 import type { Bridge } from "../bridge.ts"
-import type { Content } from "../messages.ts"
+import { contentOf } from "../messages.ts"
 import { isFields, respell, respellSchema, v2Tool, type Fields } from "../names.ts"
 import type { Attach } from "./mod.ts"
 
@@ -97,16 +97,10 @@ async function execute(
     bridge.warn(name, problem)
     throw new Error(problem)
   }
-  const { output: text, title, attachments = [] } = result
-  const files = attachments.map(({ url, mime, filename }): Content => ({
-    type: "file",
-    uri: url,
-    mime,
-    name: filename,
-  }))
+  const { output, title, attachments } = result
   const metadata = { ...noted, ...result.metadata, ...(title && { title }) }
   return {
-    content: [{ type: "text", text }, ...files],
+    content: contentOf(output, attachments),
     metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
   }
 }

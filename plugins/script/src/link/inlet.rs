@@ -1,0 +1,101 @@
+//! Reading a worker's frames.
+//!
+//! Waking a core that has gone idle takes longer than most answers do. So after a lone frame to a worker that has been
+//! answering promptly, the reader keeps a *vigil*: it polls the socket for a moment instead of sleeping.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+use futures::FutureExt;
+use hookyard_actors::unix::{SocketReader, read_now};
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::sync::Notify;
+use tokio_util::codec::Decoder;
+
+use crate::frame::{Frame, FrameDecoder};
+
+/// The longest vigil. A worker that takes longer gets none until it has been prompt again.
+const VIGIL: Duration = Duration::from_micros(100);
+
+/// A script that calls the host in a loop never lets the reader sleep, so after this many vigils other tasks get a turn.
+const STREAK: u32 = 32;
+
+/// Held during a vigil, so that they take at most one thread of the process.
+static WATCHMAN: Mutex<()> = Mutex::new(());
+
+/// The least room that a read is given.
+const ROOM: usize = 16 << 10;
+
+pub(super) struct Inlet {
+    socket: SocketReader,
+    buffer: BytesMut,
+    decoder: FrameDecoder,
+    /// A vigil must leave the runtime another thread.
+    may_watch: bool,
+    is_prompt: bool,
+    /// How many vigils have been kept since the reader last let go of its thread.
+    streak: u32,
+}
+
+impl Inlet {
+    pub fn new(socket: SocketReader) -> Self {
+        let may_watch = tokio::runtime::Handle::current().metrics().num_workers() > 1;
+        let buffer = BytesMut::with_capacity(4 * ROOM);
+        Self { socket, buffer, decoder: FrameDecoder::default(), may_watch, is_prompt: false, streak: 0 }
+    }
+
+    /// The next frame, until the socket closes. `sent_alone` tells of each lone frame to the worker.
+    ///
+    /// A worker that dies while writing leaves half a frame, which is dropped: it is not the cause of its death.
+    pub async fn next(&mut self, sent_alone: &Notify) -> io::Result<Option<Frame>> {
+        loop {
+            if let Some(frame) = self.decoder.decode(&mut self.buffer)? {
+                return Ok(Some(frame));
+            }
+            if self.fill(sent_alone).await? == 0 {
+                return Ok(None);
+            }
+            // What has come may be the answer to that frame, and its caller is next in line for this thread.
+            sent_alone.notified().now_or_never();
+        }
+    }
+
+    async fn fill(&mut self, sent_alone: &Notify) -> io::Result<usize> {
+        self.buffer.reserve(ROOM);
+        if sent_alone.notified().now_or_never().is_none() {
+            self.streak = 0;
+            tokio::select! {
+                biased;
+                () = sent_alone.notified() => {}
+                read = self.socket.read_buf(&mut self.buffer) => return read,
+            }
+        } else if self.streak >= STREAK {
+            self.streak = 0;
+            tokio::task::yield_now().await;
+        }
+        let began = Instant::now();
+        if let Some(read) = self.keep_vigil(began) {
+            return read;
+        }
+        let read = self.socket.read_buf(&mut self.buffer).await;
+        self.is_prompt = began.elapsed() < VIGIL;
+        read
+    }
+
+    /// It yields to other processes, such as the worker. Yielding to tokio would move the reader between threads, which
+    /// costs as much as sleeping.
+    fn keep_vigil(&mut self, began: Instant) -> Option<io::Result<usize>> {
+        let _watchman = (self.may_watch && self.is_prompt).then(|| WATCHMAN.try_lock())??;
+        self.streak += 1;
+        while began.elapsed() < VIGIL {
+            std::thread::yield_now();
+            match read_now(&self.socket, &mut self.buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                read => return Some(read),
+            }
+        }
+        None
+    }
+}
