@@ -144,6 +144,10 @@ impl<H: Hook> Chain<H> {
         let old = self.current.load_full();
         let (mut stages, mut holds, mut door) = (old.stages.clone(), old.holds.clone(), old.door);
         edit(&mut stages, &mut holds, &mut door);
+        self.publish(stages, holds, door);
+    }
+
+    fn publish(&self, mut stages: Vec<Arc<Stage<H>>>, holds: Vec<Hold>, door: Door) {
         stages.sort_by_key(|stage| stage.place.key());
         let all_sync = stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && !stage.optional);
         let plain = all_sync && holds.is_empty() && door == Door::Open;

@@ -140,7 +140,8 @@ macro_rules! hooks {
             }
         }
 
-        const NAMED: &[NamedHook] = &[$(NamedHook(&$hook),)*];
+        /// As a `const`, it would have every hook compiled again in each crate that looks one up.
+        static NAMED: &[NamedHook] = &[$(NamedHook(&$hook),)*];
     };
     (@first $first:ty, $($rest:ty,)*) => { $first };
 }

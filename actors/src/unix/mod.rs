@@ -1,16 +1,18 @@
 //! Everything that exists only on Unix. A port to another system replaces this module, and the `pty-process` crate.
 
-mod channels;
+mod descriptors;
 mod files;
 mod group;
 mod signals;
+mod socket;
 mod stat;
 
-pub use channels::{Pipe, Socket, SocketReader, SocketWriter, discard_typed, hand_down, pipe, read_now};
+pub use descriptors::{Pipe, Socket, discard_typed, hand_down, pipe};
 pub(crate) use files::private_folder;
 pub use files::{private_log, usual_permissions};
 pub use group::ProcessGroup;
 pub(crate) use group::session_sweeper;
 pub use signals::{ending_signal, stop_signal};
+pub use socket::{SocketReader, SocketWriter};
 pub use stat::Usage;
 pub(crate) use stat::foreground;

@@ -19,6 +19,7 @@ mod faults;
 mod guard;
 mod hooks;
 mod http;
+mod link;
 mod observability;
 mod reload;
 mod replicas;

@@ -56,6 +56,7 @@ async fn at_scale(rig: &Rig, scale: usize) -> Result<Vec<[Option<f64>; 4]>> {
 }
 
 /// The same edits as in the workload's `stages.ts`.
+#[expect(clippy::unit_arg, reason = "`Ok(act())` keeps a small stage on one line")]
 async fn rust_stages(ctx: Context) -> Result<()> {
     let hooks = ctx.hooks();
     let shorten = |call: &mut ToolCall| {

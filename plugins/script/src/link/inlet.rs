@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use futures::FutureExt;
-use hookyard_actors::unix::{SocketReader, read_now};
+use hookyard_actors::unix::SocketReader;
 use parking_lot::Mutex;
-use tokio::io::AsyncReadExt;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
 
@@ -20,13 +19,10 @@ use crate::frame::{Frame, FrameDecoder};
 const VIGIL: Duration = Duration::from_micros(100);
 
 /// A script that calls the host in a loop never lets the reader sleep, so after this many vigils other tasks get a turn.
-const STREAK: u32 = 32;
+const STREAK: u32 = 8;
 
 /// Held during a vigil, so that they take at most one thread of the process.
 static WATCHMAN: Mutex<()> = Mutex::new(());
-
-/// The least room that a read is given.
-const ROOM: usize = 16 << 10;
 
 pub(super) struct Inlet {
     socket: SocketReader,
@@ -42,8 +38,14 @@ pub(super) struct Inlet {
 impl Inlet {
     pub fn new(socket: SocketReader) -> Self {
         let may_watch = tokio::runtime::Handle::current().metrics().num_workers() > 1;
-        let buffer = BytesMut::with_capacity(4 * ROOM);
-        Self { socket, buffer, decoder: FrameDecoder::default(), may_watch, is_prompt: false, streak: 0 }
+        Self {
+            socket,
+            buffer: BytesMut::new(),
+            decoder: FrameDecoder::default(),
+            may_watch,
+            is_prompt: false,
+            streak: 0,
+        }
     }
 
     /// The next frame, until the socket closes. `sent_alone` tells of each lone frame to the worker.
@@ -63,24 +65,23 @@ impl Inlet {
     }
 
     async fn fill(&mut self, sent_alone: &Notify) -> io::Result<usize> {
-        self.buffer.reserve(ROOM);
         if sent_alone.notified().now_or_never().is_none() {
             self.streak = 0;
             tokio::select! {
                 biased;
                 () = sent_alone.notified() => {}
-                read = self.socket.read_buf(&mut self.buffer) => return read,
+                read = self.socket.read(&mut self.buffer) => return read,
             }
         } else if self.streak >= STREAK {
-            self.streak = 0;
+            self.streak = 1;
             tokio::task::yield_now().await;
         }
         let began = Instant::now();
         if let Some(read) = self.keep_vigil(began) {
             return read;
         }
-        let read = self.socket.read_buf(&mut self.buffer).await;
-        self.is_prompt = began.elapsed() < VIGIL;
+        let read = self.socket.read(&mut self.buffer).await;
+        (self.is_prompt, self.streak) = (began.elapsed() < VIGIL, 0);
         read
     }
 
@@ -89,9 +90,13 @@ impl Inlet {
     fn keep_vigil(&mut self, began: Instant) -> Option<io::Result<usize>> {
         let _watchman = (self.may_watch && self.is_prompt).then(|| WATCHMAN.try_lock())??;
         self.streak += 1;
+        // Each frame would otherwise wake the thread that sleeps in the poller. For a single one, that costs less.
+        if self.streak > 1 {
+            self.socket.leave_poller();
+        }
         while began.elapsed() < VIGIL {
             std::thread::yield_now();
-            match read_now(&self.socket, &mut self.buffer) {
+            match self.socket.read_now(&mut self.buffer) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 read => return Some(read),
             }

@@ -89,8 +89,10 @@ pub(crate) enum Unsent {
 
 impl Link {
     /// Also gives the work of reading and writing, which ends with the reason why the connection did.
-    pub fn new(main: Socket, blocking: Socket) -> (Arc<Self>, impl Future<Output = std::io::Result<()>>) {
-        let (incoming, socket) = main.into_split();
+    pub fn new(
+        (incoming, socket): (SocketReader, SocketWriter),
+        blocking: Socket,
+    ) -> (Arc<Self>, impl Future<Output = std::io::Result<()>>) {
         let link = Arc::new_cyclic(|this| Self {
             this: this.clone(),
             socket,
@@ -174,7 +176,7 @@ impl Link {
 
     fn write_some(&self, state: &mut State) {
         state.gathered = 0;
-        match self.socket.try_write(&state.out) {
+        match self.socket.write_now(&state.out) {
             Ok(written) => state.out.advance(written),
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
             Err(_) => (state.is_broken, state.out) = (true, BytesMut::new()),
@@ -190,10 +192,21 @@ impl Link {
             self.unsent.notified().await;
             // Callers that are ready to run get to add their frames first.
             tokio::task::yield_now().await;
-            while !self.state.lock().out.is_empty() && self.socket.writable().await.is_ok() {
-                self.write_some(&mut self.state.lock());
+            while !self.flush() {
+                if let Err(error) = self.socket.writable().await {
+                    return self.condemn(format!("its worker cannot be written to: {error}"));
+                }
             }
         }
+    }
+
+    /// Says whether all is written.
+    fn flush(&self) -> bool {
+        let mut state = self.state.lock();
+        if !state.out.is_empty() {
+            self.write_some(&mut state);
+        }
+        state.out.is_empty()
     }
 
     async fn read(self: &Arc<Self>, incoming: SocketReader) -> std::io::Result<()> {
