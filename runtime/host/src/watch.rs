@@ -3,7 +3,7 @@
 //! Only folders are watched, since editors save by renaming and builds delete what they write. The set of folders is
 //! worked out again after every change, so it follows folders that come and go and links that are pointed elsewhere.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,8 +47,8 @@ struct Interest {
     targets: HashSet<PathBuf>,
     /// The folders in which any new entry matters.
     listed: HashSet<PathBuf>,
-    /// The folders and links on the way to a target. They matter when they come or go.
-    route: HashSet<PathBuf>,
+    /// The folders and links on the way to a target, each link with where it leads. They matter when they come or go.
+    route: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl Watcher {
@@ -150,9 +150,8 @@ impl Interest {
         let mut real = PathBuf::new();
         for part in path.components() {
             let next = path_clean::clean(real.join(part));
-            self.route.insert(next.clone());
-            real = match next.read_link() {
-                Ok(target) if *links < MAX_LINKS => {
+            real = match self.route.entry(next.clone()).or_insert_with(|| next.read_link().ok()).clone() {
+                Some(target) if *links < MAX_LINKS => {
                     *links += 1;
                     self.follow(&real.join(target), links)
                 }
@@ -163,7 +162,7 @@ impl Interest {
     }
 
     fn folders(&self) -> HashSet<PathBuf> {
-        let parents: HashSet<&Path> = self.route.iter().filter_map(|path| path.parent()).collect();
+        let parents: HashSet<&Path> = self.route.keys().filter_map(|path| path.parent()).collect();
         parents.into_iter().filter(|path| path.is_dir()).map(Path::to_owned).chain(self.listed.clone()).collect()
     }
 
@@ -171,7 +170,7 @@ impl Interest {
         let in_place = matches!(event.kind, EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_)));
         event.paths.iter().any(|path| {
             self.targets.contains(path)
-                || (!in_place && self.route.contains(path))
+                || (!in_place && self.route.contains_key(path))
                 || (is_source(path) && path.parent().is_some_and(|parent| self.listed.contains(parent)))
         })
     }

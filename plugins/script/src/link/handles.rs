@@ -1,12 +1,12 @@
 //! Functions and shared lists on their way across a link.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::{Arc, Weak};
 
 use bytes::{Bytes, BytesMut};
+use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hookyard_actors::wire::{Attachment, Callable, Function, Payload, SharedItem};

@@ -1,9 +1,11 @@
 //! Reading a worker's frames.
 //!
 //! Waking a core that has gone idle takes longer than most answers do. So after a lone frame to a worker that has been
-//! answering promptly, the reader keeps a *vigil*: it polls the socket for a moment instead of sleeping.
+//! answering promptly, the reader keeps a *vigil*: it polls the socket for a moment instead of sleeping. While other
+//! workers are busy too, cores are not idle, and a vigil would only take time from them.
 
 use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
@@ -24,12 +26,34 @@ const STREAK: u32 = 8;
 /// Held during a vigil, so that they take at most one thread of the process.
 static WATCHMAN: Mutex<()> = Mutex::new(());
 
+/// Counts the reads from all workers.
+static READS: AtomicU64 = AtomicU64::new(0);
+
+/// A wait for a worker's next frame.
+#[derive(Clone, Copy)]
+struct Wait {
+    began: Instant,
+    reads: u64,
+}
+
+impl Wait {
+    fn begin() -> Self {
+        Self { began: Instant::now(), reads: READS.load(Relaxed) }
+    }
+
+    /// Whether it has been short so far, and no other worker has been heard from.
+    fn is_worth_a_vigil(self) -> bool {
+        self.began.elapsed() < VIGIL && READS.load(Relaxed) == self.reads
+    }
+}
+
 pub(super) struct Inlet {
     socket: SocketReader,
     buffer: BytesMut,
     decoder: FrameDecoder,
     /// A vigil must leave the runtime another thread.
     may_watch: bool,
+    /// Whether the last wait was worth a vigil.
     is_prompt: bool,
     /// How many vigils have been kept since the reader last let go of its thread.
     streak: u32,
@@ -59,6 +83,7 @@ impl Inlet {
             if self.fill(sent_alone).await? == 0 {
                 return Ok(None);
             }
+            READS.fetch_add(1, Relaxed);
             // What has come may be the answer to that frame, and its caller is next in line for this thread.
             sent_alone.notified().now_or_never();
         }
@@ -76,25 +101,25 @@ impl Inlet {
             self.streak = 1;
             tokio::task::yield_now().await;
         }
-        let began = Instant::now();
-        if let Some(read) = self.keep_vigil(began) {
+        let wait = Wait::begin();
+        if let Some(read) = self.keep_vigil(wait) {
             return read;
         }
         let read = self.socket.read(&mut self.buffer).await;
-        (self.is_prompt, self.streak) = (began.elapsed() < VIGIL, 0);
+        (self.is_prompt, self.streak) = (wait.is_worth_a_vigil(), 0);
         read
     }
 
     /// It yields to other processes, such as the worker. Yielding to tokio would move the reader between threads, which
     /// costs as much as sleeping.
-    fn keep_vigil(&mut self, began: Instant) -> Option<io::Result<usize>> {
+    fn keep_vigil(&mut self, wait: Wait) -> Option<io::Result<usize>> {
         let _watchman = (self.may_watch && self.is_prompt).then(|| WATCHMAN.try_lock())??;
         self.streak += 1;
         // Each frame would otherwise wake the thread that sleeps in the poller. For a single one, that costs less.
         if self.streak > 1 {
             self.socket.leave_poller();
         }
-        while began.elapsed() < VIGIL {
+        while wait.is_worth_a_vigil() {
             std::thread::yield_now();
             match self.socket.read_now(&mut self.buffer) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
