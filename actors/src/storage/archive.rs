@@ -63,7 +63,7 @@ impl Context {
             return Err(ErrorKind::Invalid.because("a store that is in use cannot be replaced; stop the server first"));
         }
         let lines = FramedRead::new(Box::pin(archive), LinesCodec::new_with_max_length(MAX_LINE));
-        let reader = Reader { lines, number: 0, sum: Sha1::new() };
+        let reader = Reader { lines, number: 0, has_begun: false, sum: Sha1::new() };
         let entries = stream::try_unfold(reader, async |mut reader| {
             let entry = reader.next().await.map_err(|why| format!("line {} of the export: {why:#}", reader.number));
             Ok(entry.map_err(|why| ErrorKind::Invalid.because(why))?.map(|entry| (entry, reader)))
@@ -77,19 +77,30 @@ impl Context {
 struct Reader<R> {
     lines: FramedRead<R, LinesCodec>,
     number: u64,
+    has_begun: bool,
     sum: Sha1,
 }
 
 impl<R: AsyncRead + Unpin> Reader<R> {
+    /// The next line that is not blank.
+    async fn line(&mut self) -> anyhow::Result<Option<String>> {
+        loop {
+            self.number += 1;
+            match self.lines.try_next().await? {
+                Some(text) if text.trim().is_empty() => {}
+                text => return Ok(text),
+            }
+        }
+    }
+
     /// `None` comes only after the checksum has been found right.
     async fn next(&mut self) -> anyhow::Result<Option<Entry>> {
         loop {
-            self.number += 1;
-            let Some(text) = self.lines.try_next().await? else { anyhow::bail!("it is cut short") };
+            let Some(text) = self.line().await? else { anyhow::bail!("it is cut short") };
             // The parser's own words could quote a credential.
-            match (serde_json::from_str(&text).ok(), self.number) {
-                (Some(Line::Hookyard { format }), 1) => check_format(format)?,
-                (_, 1) => anyhow::bail!("this is not what `hookyard storage export` writes"),
+            match (serde_json::from_str(&text).ok(), std::mem::replace(&mut self.has_begun, true)) {
+                (Some(Line::Hookyard { format }), false) => check_format(format)?,
+                (_, false) => anyhow::bail!("this is not what `hookyard storage export` writes"),
                 (Some(Line::Entry { space, key, value }), _) => {
                     let (key, value) = (BASE64_STANDARD.decode(key)?, BASE64_STANDARD.decode(value)?.into());
                     check(&key)?;
@@ -98,7 +109,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 }
                 (Some(Line::End { sha1 }), _) => {
                     anyhow::ensure!(sha1 == self.sum.digest().to_string(), "the checksum shows that it is damaged");
-                    anyhow::ensure!(self.lines.next().await.is_none(), "more follows its end");
+                    anyhow::ensure!(self.line().await?.is_none(), "more follows its end");
                     return Ok(None);
                 }
                 _ => anyhow::bail!("it is malformed or cut short"),

@@ -64,6 +64,7 @@ async fn a_running_server_says_why_it_refuses_an_import() {
     assert_eq!(titles(&server).await, ["new"]);
 
     server.stop().await;
+    project.write("backup", project.read("backup").replace('\n', "\r\n\r\n"));
     assert_eq!(storage(&project, "import backup --replace").await.0, 0);
     assert_eq!(titles(&project.serve().await).await, ["ses_old"]);
 }
