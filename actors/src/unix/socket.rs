@@ -33,6 +33,8 @@ pub(super) fn split(socket: UnixStream) -> io::Result<(SocketReader, SocketWrite
 impl SocketReader {
     /// Waits for bytes and appends them. It gives 0 at the end, and cancelling it loses nothing.
     pub async fn read(&mut self, buffer: &mut BytesMut) -> io::Result<usize> {
+        // Without this, a child that writes without pause would keep the thread.
+        tokio::task::coop::consume_budget().await;
         let polled = match &mut self.polled {
             Some(polled) => polled,
             absent => absent.insert(poll(&self.socket, Interest::READABLE)?),
