@@ -147,6 +147,7 @@ impl<H: Hook> Chain<H> {
         self.publish(stages, holds, door);
     }
 
+    /// Apart from `edit`, so that it is not compiled again for each closure.
     fn publish(&self, mut stages: Vec<Arc<Stage<H>>>, holds: Vec<Hold>, door: Door) {
         stages.sort_by_key(|stage| stage.place.key());
         let all_sync = stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && !stage.optional);

@@ -147,7 +147,7 @@ impl Builder {
     /// Fills the cache with what scripts need and with the project's package plugins, and gives those. No plugin starts.
     ///
     /// A package keeps the version that it first resolved to, unless `update` is set.
-    pub async fn install(self, update: bool) -> Result<Vec<Package>, StartError> {
+    pub async fn install(mut self, update: bool) -> Result<Vec<Package>, StartError> {
         let (location, config) = self.locate()?;
         let (scripts, mut packages) = (self.scripts(&location).await?, Vec::new());
         for (entry, is_wanted) in config.iter().flat_map(|config| config.plugins.iter().zip(config.needs_import())) {
@@ -158,10 +158,11 @@ impl Builder {
         Ok(packages)
     }
 
-    fn locate(&self) -> Result<(Location, Option<Config>), StartError> {
+    fn locate(&mut self) -> Result<(Location, Option<Config>), StartError> {
         let path = self.project.clone().unwrap_or_else(|| ".".into());
         let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
-        let config = self.project.as_ref().map(|_| Config::load(&location.directory, &self.variables())).transpose()?;
+        let environment = self.environment.get_or_insert_with(Environment::current);
+        let config = self.project.as_ref().map(|_| Config::load(&location.directory, environment)).transpose()?;
         Ok((location, config))
     }
 

@@ -182,10 +182,7 @@ impl Serialize for Body {
         let lend = || Attachment::Function(Function::new(Lent { original: self.clone(), unread: self.clone().into() }));
         match (attach(lend), &self.0) {
             (Some(marker), _) => marker.serialize(out),
-            // The strict check is several times faster than the lossy one.
-            (None, Source::Whole(bytes)) => {
-                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into).serialize(out)
-            }
+            (None, Source::Whole(bytes)) => String::from_utf8_lossy(bytes).serialize(out),
             (None, Source::Stream(_)) => out.serialize_none(),
         }
     }

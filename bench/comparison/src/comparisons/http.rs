@@ -34,9 +34,8 @@ pub async fn compare(_: &Rig) -> Result<Vec<Row>> {
 async fn per_call(server: &Served) -> Result<f64> {
     let (address, body) = (server.address, serde_json::to_string(&stages::call("read"))?);
     let request = format!(
-        "POST {ROUTE} HTTP/1.1\r\nhost: {address}\r\nauthorization: Basic {}\r\n\
-             content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-        TOKEN,
+        "POST {ROUTE} HTTP/1.1\r\nhost: {address}\r\nauthorization: Basic {TOKEN}\r\n\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
         body.len(),
     );
     let load = async move {

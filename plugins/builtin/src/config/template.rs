@@ -16,7 +16,8 @@ const MOST_OUTPUT: usize = 1 << 20;
 
 static SLOT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"!`(?<shell>[^`]+)`|\$(?:ARGUMENTS|(?<position>[1-9][0-9]*))").expect("it is valid"));
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'|(\S+)"#).expect("it is valid"));
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'|([[:^space:]]+)"#).expect("it is valid"));
 
 /// Fills a template in, in one pass, so that nothing in the user's text is read as a part of it.
 ///
@@ -68,6 +69,7 @@ mod tests {
     #[tokio::test]
     async fn the_highest_position_takes_the_remaining_words() {
         assert_eq!(filled("$2 <$1> [$ARGUMENTS]", "'a b' c d").await, "c d <a b> ['a b' c d]");
+        assert_eq!(filled("<$1> <$2>", "a\u{a0}é c").await, "<a\u{a0}é> <c>");
         assert_eq!(filled("<$1> <$3> <$99999999999999999999999>", "it's").await, "<it's> <> <>");
     }
 

@@ -1,7 +1,7 @@
 // The history of a model request in v1's shape, and the way back. There a tool's result is part of its call.
 import type { Message, Part, ToolPart } from "@opencode-ai/sdk"
 import type { Bridge } from "./bridge.ts"
-import { assistantInfo, contentOf, partMaker, toMessages, toolPart, userInfo } from "./messages.ts"
+import { assistantInfo, contentOf, partMaker, textOf, toMessages, toolPart, userInfo } from "./messages.ts"
 import type { Call, Content, Place, Stored, WithParts } from "./messages.ts"
 import { respell, type Fields } from "./names.ts"
 import { Recent } from "./recent.ts"
@@ -117,8 +117,8 @@ function resultOf({ state }: ToolPart): Result {
     return { type: "error", value: { error: { type: "tool.execution", message }, content: [] } }
   }
   if (state.time?.compacted) return { type: "text", value: "[The result was cleared.]" }
-  if (!state.attachments?.length) return { type: "text", value: state.output }
-  return { type: "content", value: contentOf(state.output, state.attachments) }
+  const content = contentOf(state.output, state.attachments ?? [])
+  return content.length > 1 ? { type: "content", value: content } : { type: "text", value: textOf(content) }
 }
 
 /** Makes an edited or new message what a model is sent. Its parts keep what v1 has no field for, such as signatures. */
