@@ -8,7 +8,7 @@ mod callback;
 mod shared;
 
 use std::cell::RefCell;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use regex::bytes::{Captures, Regex};
@@ -35,7 +35,7 @@ pub enum Attachment {
     /// Something to call.
     Function(Function),
     /// A list whose items the other side may hold already.
-    List(Vec<SharedItem>),
+    List(Arc<[SharedItem]>),
 }
 
 /// JSON text and its attachments. Empty text stands for no value at all.

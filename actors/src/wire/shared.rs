@@ -234,11 +234,12 @@ impl<'de, T: DeserializeOwned + Send + Sync + 'static> de::Visitor<'de> for List
         let Some(Attachment::List(items)) = attached(text) else {
             return Err(E::invalid_type(de::Unexpected::Str(text), &self));
         };
-        let typed = |(index, SharedItem { item, .. }): (usize, SharedItem)| {
+        let mut list = Vec::with_capacity(items.len());
+        for (index, SharedItem { item, .. }) in items.iter().enumerate() {
             let parse = || Payload::from(item.json()?).decode::<T>().map(Shared::from);
             let known = (item.clone() as Arc<dyn Any + Send + Sync>).downcast().map(Shared);
-            known.or_else(|_| parse()).map_err(|error| E::custom(format!("item {index}: {error}")))
-        };
-        items.into_iter().enumerate().map(typed).collect::<Result<_, E>>().map(SharedList)
+            list.push(known.or_else(|_| parse()).map_err(|error| E::custom(format!("item {index}: {error}")))?);
+        }
+        Ok(SharedList(list))
     }
 }

@@ -10,7 +10,7 @@
 //! | `fail` | Call `id` failed, and the body is the error. After hooks, `target` is the index of the one that threw. |
 //! | `cancel` | Nobody waits for call `id` any more. |
 //! | `release` | The receiver's function with handle `id` will not be called again. |
-//! | `forget` | The body lists items of shared lists that will not be named again. |
+//! | `forget` | No earlier shared list will be named again, nor the items that the body lists. |
 //!
 //! Marker strings in the body point into `attachments`, a JSON array. A positive number there is the handle of one of
 //! the sender's functions, and a negative one gives the receiver's own back. An object is a shared list.

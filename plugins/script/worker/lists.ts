@@ -1,16 +1,21 @@
 // Lists that come again and again with few changes, such as a conversation. Only new and changed items cross.
 import { attach } from "./values.ts"
 
-/** The number of an item that was sent before, or a number with its item. */
+/** A list as the host's `lists` module describes it. */
 export interface ListItems {
+  first: number
+  kept: number
   items: (number | [number, unknown])[]
 }
 
 /** Items as the host has them. Plugins get copies. */
 const known = new Map<number, unknown>()
+/** The last list that began with each item. */
+const latest = new Map<number, unknown[]>()
 
 export function forget(numbers: number[]): void {
   for (const number of numbers) known.delete(number)
+  latest.clear()
 }
 
 /** Strings are shared, so this costs by the item's shape and not by its size. */
@@ -29,12 +34,15 @@ export class SharedList {
   private edited: { value: unknown } | undefined
 
   constructor(
-    { items }: ListItems,
+    { first, kept, items }: ListItems,
     private readonly index: number,
   ) {
-    this.originals = items.map((item) =>
-      typeof item === "number" ? known.get(item) : (known.set(item[0], item[1]), item[1]),
-    )
+    this.originals = latest.get(first)?.slice(0, kept) ?? []
+    for (const item of items) {
+      if (typeof item !== "number") known.set(item[0], item[1])
+      this.originals.push(typeof item === "number" ? known.get(item) : item[1])
+    }
+    latest.set(first, this.originals)
   }
 
   /**
@@ -65,6 +73,8 @@ export class SharedList {
           : ((places ??= new Map(this.copies.map((each, index) => [each, index]))).get(item) ?? at)
       return Bun.deepEquals(item, this.originals[from]) ? from : item
     })
-    return attach(() => ({ of: this.index, items }), "")
+    const changed = items.findIndex((item, at) => item !== at)
+    const kept = changed < 0 ? items.length : changed
+    return attach(() => ({ of: this.index, kept, items: items.slice(kept) }), "")
   }
 }

@@ -1,35 +1,32 @@
-//! Functions and shared lists on their way across a link.
+//! Attachments on their way across a link, and the handles of the functions among them.
 
-use std::any::Any;
-use std::collections::hash_map::Entry;
 use std::io::Write;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hookyard_actors::wire::{Attachment, Callable, Function, Payload, SharedItem};
+use hookyard_actors::wire::{Attachment, Callable, Function, Payload};
 use hookyard_actors::{Error, ErrorKind, hook};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Link;
-use crate::frame::{self, Verb};
+use super::lists::{EditedList, Lists};
+use crate::frame::Verb;
 
 /// What the worker has been given.
 #[derive(Default)]
 pub(super) struct Handles {
     last: u64,
     functions: HashMap<u64, Function>,
-    items: HashMap<u64, Weak<dyn Any + Send + Sync>>,
-    /// How many items were alive at the last sweep.
-    swept: usize,
+    lists: Lists,
 }
 
 impl Handles {
     /// Gives the `attachments` field for a frame. A `forget` frame may be written to `out` ahead of it.
     pub fn lend(&mut self, attachments: &[Attachment], out: &mut BytesMut) -> Vec<u8> {
+        self.lists.sweep(out);
         let mut field = Vec::new();
         for attachment in attachments {
             field.push(if field.is_empty() { b'[' } else { b',' });
@@ -39,35 +36,11 @@ impl Handles {
                     self.functions.insert(self.last, function.clone());
                     write!(field, "{}", self.last).ok();
                 }
-                Attachment::List(items) => self.lend_list(items, &mut field, out),
+                Attachment::List(items) => self.lists.lend(items, &mut field),
             }
         }
         field.extend((!field.is_empty()).then_some(b']'));
         field
-    }
-
-    /// `{ "items": [...] }`, with a number for each item that the worker has and `[number, item]` for each other one.
-    fn lend_list(&mut self, items: &[SharedItem], field: &mut Vec<u8>, out: &mut BytesMut) {
-        if self.items.len() > self.swept + self.swept / 4 + 64 {
-            let gone: Vec<_> =
-                self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
-            self.swept = self.items.len();
-            frame::write(out, Verb::Forget, 0, b"", b"", format!("{gone:?}").as_bytes());
-        }
-        field.extend_from_slice(b"{\"items\":[");
-        for (index, item) in items.iter().enumerate() {
-            field.extend((index > 0).then_some(b','));
-            let mut digits = itoa::Buffer::new();
-            let number = digits.format(item.number()).as_bytes();
-            if let Entry::Vacant(unsent) = self.items.entry(item.number()) {
-                unsent.insert(item.liveness());
-                let json = item.json().unwrap_or(Bytes::from_static(b"null"));
-                [b"[", number, b",", &json, b"]"].iter().for_each(|piece| field.extend_from_slice(piece));
-            } else {
-                field.extend_from_slice(number);
-            }
-        }
-        field.extend_from_slice(b"]}");
     }
 
     pub fn get(&self, handle: u64) -> Option<Function> {
@@ -104,13 +77,6 @@ pub(super) enum Incoming {
     List(EditedList),
 }
 
-/// The list that was attachment `of` in the call. If it was changed, `items` has an old index or a new value for each.
-#[derive(Deserialize)]
-pub(super) struct EditedList {
-    of: usize,
-    items: Option<Vec<Box<RawValue>>>,
-}
-
 impl Link {
     pub(super) fn receive(&self, field: &[u8]) -> std::io::Result<Vec<Incoming>> {
         if field.is_empty() {
@@ -135,15 +101,7 @@ impl Link {
 pub(super) fn resolve(incoming: Vec<Incoming>, lent: &[Attachment]) -> Result<Vec<Attachment>, Error> {
     let resolve = |incoming| match incoming {
         Incoming::Function(function) => Some(Attachment::Function(function)),
-        Incoming::List(EditedList { of, items }) => {
-            let Attachment::List(before) = lent.get(of)? else { return None };
-            let Some(items) = items else { return Some(Attachment::List(before.clone())) };
-            let item = |raw: Box<RawValue>| match raw.get().parse::<usize>() {
-                Ok(index) => before.get(index).cloned(),
-                Err(_) => Some(SharedItem::fresh(Box::<str>::from(raw).into_boxed_bytes().into())),
-            };
-            items.into_iter().map(item).collect::<Option<_>>().map(Attachment::List)
-        }
+        Incoming::List(edited) => edited.resolve(lent),
     };
     let all = incoming.into_iter().map(resolve).collect::<Option<_>>();
     all.ok_or_else(|| ErrorKind::Errored.because("it returned a list that it was not given"))

@@ -3,6 +3,7 @@
 mod handles;
 mod hooks;
 mod inlet;
+mod lists;
 mod serve;
 mod transform;
 

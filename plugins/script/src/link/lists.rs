@@ -1,0 +1,87 @@
+//! Shared lists on their way across a link. What crosses grows with what has changed, not with the list.
+
+use std::any::Any;
+use std::collections::hash_map::Entry;
+use std::io::Write;
+use std::sync::Weak;
+
+use bytes::{Bytes, BytesMut};
+use foldhash::HashMap;
+use hookyard_actors::wire::{Attachment, SharedItem};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::frame::{self, Verb};
+
+/// What the worker has been sent of lists.
+#[derive(Default)]
+pub(super) struct Lists {
+    items: HashMap<u64, Weak<dyn Any + Send + Sync>>,
+    /// The numbers in the last list that began with each item.
+    latest: HashMap<u64, Vec<u64>>,
+    /// How many numbers those lists have in all.
+    listed: usize,
+    /// How many items were alive at the last sweep.
+    swept: usize,
+}
+
+impl Lists {
+    /// Writes `{ "first", "kept", "items" }`. The list begins with `kept` items of the last one that had this `first`.
+    /// For the rest, `items` has a number for each that the worker has, and `[number, item]` for each other one.
+    pub fn lend(&mut self, items: &[SharedItem], field: &mut Vec<u8>) {
+        let first = items.first().map_or(0, SharedItem::number);
+        let latest = self.latest.entry(first).or_default();
+        let kept = items.iter().zip(&*latest).take_while(|(item, number)| item.number() == **number).count();
+        self.listed = self.listed + items.len() - latest.len();
+        latest.splice(kept.., items[kept..].iter().map(SharedItem::number));
+        write!(field, r#"{{"first":{first},"kept":{kept},"items":["#).ok();
+        for (index, item) in items[kept..].iter().enumerate() {
+            field.extend((index > 0).then_some(b','));
+            let mut digits = itoa::Buffer::new();
+            let number = digits.format(item.number()).as_bytes();
+            if let Entry::Vacant(unsent) = self.items.entry(item.number()) {
+                unsent.insert(item.liveness());
+                let json = item.json().unwrap_or(Bytes::from_static(b"null"));
+                [b"[", number, b",", &json, b"]"].iter().for_each(|piece| field.extend_from_slice(piece));
+            } else {
+                field.extend_from_slice(number);
+            }
+        }
+        field.extend_from_slice(b"]}");
+    }
+
+    /// Now and then, has the worker forget all lists, and the items that nothing holds any more. Lists outgrow the items
+    /// when an earlier stage makes a conversation begin at another message each time.
+    pub fn sweep(&mut self, out: &mut BytesMut) {
+        if self.items.len() > self.swept + self.swept / 4 + 64 || self.listed > 8 * self.items.len() {
+            let gone: Vec<_> =
+                self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
+            (self.latest, self.listed, self.swept) = (HashMap::default(), 0, self.items.len());
+            frame::write(out, Verb::Forget, 0, b"", b"", format!("{gone:?}").as_bytes());
+        }
+    }
+}
+
+/// The list that was attachment `of` in the call. If it was changed, it begins with `kept` of the old items, and `items`
+/// has an old index or a new value for each of the rest.
+#[derive(Deserialize)]
+pub(super) struct EditedList {
+    of: usize,
+    kept: Option<usize>,
+    #[serde(default)]
+    items: Vec<Box<RawValue>>,
+}
+
+impl EditedList {
+    /// `None` if it names something that was not lent.
+    pub fn resolve(self, lent: &[Attachment]) -> Option<Attachment> {
+        let Attachment::List(before) = lent.get(self.of)? else { return None };
+        let Some(kept) = self.kept else { return Some(Attachment::List(before.clone())) };
+        let item = |raw: Box<RawValue>| match raw.get().parse::<usize>() {
+            Ok(index) => before.get(index).cloned(),
+            Err(_) => Some(SharedItem::fresh(Box::<str>::from(raw).into_boxed_bytes().into())),
+        };
+        let kept = before.get(..kept)?.iter().cloned().map(Some);
+        kept.chain(self.items.into_iter().map(item)).collect::<Option<_>>().map(Attachment::List)
+    }
+}
