@@ -23,7 +23,11 @@ pub struct Postgres {
 /// Debian keeps the server's programs off `PATH`.
 fn program(name: &str) -> Command {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|version| version.unwrap().path());
-    let mut command = Command::new(versions.max().map_or(PathBuf::from(name), |newest| newest.join("bin").join(name)));
+    as_postgres(versions.max().map_or(PathBuf::from(name), |newest| newest.join("bin").join(name)))
+}
+
+fn as_postgres(program: PathBuf) -> Command {
+    let mut command = Command::new(program);
     command.current_dir("/").stdin(Stdio::null());
     if let Some((user, group)) = account() {
         command.uid(user).gid(group);
@@ -83,6 +87,37 @@ impl Postgres {
             signal(server.id(), Signal::QUIT);
             server.wait().unwrap();
         }
+    }
+
+    /// Restarts it so that it takes only TLS, as `localhost`. It gives the certificate of the authority that signed for it.
+    pub async fn require_tls(&mut self) -> PathBuf {
+        let authority = self.authority("authority");
+        let signed = ["-CA", "authority.crt", "-CAkey", "authority.key", "-addext", "basicConstraints=CA:FALSE"];
+        self.certify("data/server", &[&signed[..], &["-addext", "subjectAltName=DNS:localhost"]].concat());
+        let data = self.folder.path().join("data");
+        fs::write(data.join("pg_hba.conf"), "hostssl all all all scram-sha-256").unwrap();
+        fs::write(data.join("postgresql.auto.conf"), "ssl = on").unwrap();
+        self.crash();
+        self.start().await;
+        authority
+    }
+
+    /// The certificate of a new authority.
+    pub fn authority(&self, name: &str) -> PathBuf {
+        self.certify(name, &[]);
+        self.folder.path().join(name).with_extension("crt")
+    }
+
+    fn certify(&self, name: &str, arguments: &[&str]) {
+        let mut openssl = as_postgres("openssl".into());
+        openssl.args(["req", "-x509", "-noenc", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]);
+        openssl.args(["-keyout", &format!("{name}.key"), "-out", &format!("{name}.crt")]);
+        output(
+            openssl
+                .args(["-subj", &format!("/CN={}", name.replace('/', "-"))])
+                .args(arguments)
+                .current_dir(&self.folder),
+        );
     }
 
     pub fn sql(&self, statement: &str) -> String {

@@ -116,6 +116,26 @@ async fn events_cross_once_and_in_order_over_a_lost_connection() {
 }
 
 #[tokio::test]
+async fn over_tls_the_server_is_checked_by_its_authority_and_its_name() {
+    let mut postgres = Postgres::new().await;
+    let (ours, stranger) = (postgres.require_tls().await, postgres.authority("stranger"));
+    let url = |host, authority: &std::path::Path| {
+        format!("{}?sslmode=verify-full&sslrootcert={}", postgres.url().replace("127.0.0.1", host), authority.display())
+    };
+    let runtime = replica(&url("localhost", &ours)).await;
+    runtime.store().write(set("a", "1")).await.unwrap();
+    assert_eq!(get(replica(&postgres.url()).await.store(), "a").await.unwrap(), "1");
+
+    for (url, cause) in [
+        (url("localhost", &stranger), "UnknownIssuer"),
+        (url("127.0.0.1", &ours), "not valid for name"),
+        (format!("{}?sslmode=disable", postgres.url()), "no encryption"),
+    ] {
+        assert_contains(hookyard::postgres::store(&url).unwrap().open().await.unwrap_err(), cause);
+    }
+}
+
+#[tokio::test]
 async fn a_bad_url_stops_the_server_without_showing_its_password() {
     let (postgres, project) = (Postgres::new().await, Project::new().await);
     let good = postgres.url();
