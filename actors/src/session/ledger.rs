@@ -6,7 +6,8 @@
 //! | `body/SESSION/message/POSITION` | a message |
 //! | `body/SESSION/inbox/POSITION` | an item that waits |
 //! | `body/SESSION/admitted/ID` | an item whose sender chose its id |
-//! | `body/SESSION/child/ID` | the id of a child |
+//! | `list/all/UPDATED/SESSION` | its info again, so that a page of sessions is one scan |
+//! | `list/PARENT/UPDATED/SESSION` | the same, among its parent's children |
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,11 +18,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{InboxItem, SessionInfo, SessionMessage};
-use crate::storage::{MAX_NESTING, Space, Store, Write, nests_within};
+use crate::storage::{MAX_NESTING, Order, Space, Store, Write, nests_within};
 use crate::wire::Payload;
 use crate::{Error, ErrorKind, Object};
 
 const MAX_ID: usize = 128;
+
+/// What the key of every head starts with.
+pub(crate) const HEADS: &str = "head/";
 
 /// A session's small, often rewritten record.
 #[derive(Serialize, Deserialize)]
@@ -70,24 +74,42 @@ pub(super) struct Keys<'a>(pub &'a str);
 
 impl Keys<'_> {
     pub fn head(self) -> String {
-        format!("head/{}", self.0)
+        format!("{HEADS}{}", self.0)
+    }
+
+    pub fn messages(self) -> String {
+        format!("body/{}/message/", self.0)
     }
 
     pub fn message(self, position: u64) -> String {
-        format!("body/{}/message/{position:016x}", self.0)
+        format!("{}{position:016x}", self.messages())
     }
 
     pub fn inbox(self, position: u64) -> String {
         format!("body/{}/inbox/{position:016x}", self.0)
     }
 
-    pub fn child(self, id: &str) -> String {
-        format!("body/{}/child/{id}", self.0)
-    }
-
     pub fn admitted(self, id: &str) -> String {
         format!("body/{}/admitted/{id}", self.0)
     }
+}
+
+/// The prefix of the list of a session's children, or of all sessions.
+pub(super) fn list(parent: Option<&str>) -> String {
+    format!("list/{}/", parent.unwrap_or("all"))
+}
+
+/// A session's keys in the lists that it is in.
+pub(super) fn places(info: &SessionInfo) -> Vec<String> {
+    let lists = [None].into_iter().chain(info.parent_id.as_deref().map(Some));
+    lists.map(|parent| format!("{}{:016x}/{}", list(parent), info.time.updated, info.id)).collect()
+}
+
+/// The entries that list the session with this stored head. `None` if it is malformed, which reading it will report.
+pub(crate) fn listings(head: &[u8]) -> Option<Vec<(String, Bytes)>> {
+    let Head { info, .. } = serde_json::from_slice(head).ok()?;
+    let json = Payload::plain(&info).ok()?.json;
+    Some(places(&info).into_iter().map(|key| (key, json.clone())).collect())
 }
 
 /// Reads what has been committed.
@@ -99,14 +121,10 @@ impl Ledger<'_> {
         self.0.get(Space::Sessions, key.as_bytes()).await?.map(|json| decode(key.as_bytes(), &json)).transpose()
     }
 
-    pub async fn heads(self) -> Result<Vec<Head>, Error> {
-        self.scan("head/", None, usize::MAX).await
-    }
-
     /// The messages at these positions.
     pub async fn messages(self, id: &str, positions: std::ops::Range<u64>) -> Result<Vec<SessionMessage>, Error> {
         let after = positions.start.checked_sub(1).map(|before| Keys(id).message(before));
-        self.scan(&format!("body/{id}/message/"), after, positions.end.saturating_sub(positions.start) as usize).await
+        self.scan(&Keys(id).messages(), after, positions.end.saturating_sub(positions.start) as usize).await
     }
 
     /// The items that wait, with their positions.
@@ -114,8 +132,37 @@ impl Ledger<'_> {
         self.scan(&format!("body/{id}/inbox/"), None, usize::MAX).await
     }
 
-    pub async fn children(self, id: &str) -> Result<Vec<String>, Error> {
-        self.scan(&Keys(id).child(""), None, usize::MAX).await
+    pub async fn children(self, id: &str) -> Result<Vec<SessionInfo>, Error> {
+        self.scan(&list(Some(id)), None, usize::MAX).await
+    }
+
+    /// Up to `limit` wanted entries under a prefix, as they were at one moment, each with the rest of its key.
+    pub async fn find<T: DeserializeOwned>(
+        self,
+        order: Order,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<(String, T)>, Error> {
+        let (after, mut reach) = (after.map(|after| [prefix, after].concat()), limit);
+        loop {
+            let read = self
+                .0
+                .scan_in(order, Space::Sessions, prefix.as_bytes(), after.as_deref().map(str::as_bytes), reach)
+                .await?;
+            let entry = |(key, json): &(Vec<u8>, Bytes)| {
+                Ok((String::from_utf8_lossy(&key[prefix.len()..]).into(), decode(key, json)?))
+            };
+            let found =
+                read.iter().map(entry).filter(|entry| entry.as_ref().map_or(true, |(_, value)| is_wanted(value)));
+            let found = found.take(limit).collect::<Result<Vec<_>, Error>>()?;
+            if found.len() == limit || read.len() < reach {
+                return Ok(found);
+            }
+            // Going on from here would miss a session that has moved to the part already read.
+            reach *= 8;
+        }
     }
 
     async fn scan<T: DeserializeOwned>(
@@ -128,7 +175,7 @@ impl Ledger<'_> {
         found.iter().map(|(key, json)| decode(key, json)).collect()
     }
 
-    /// Every key of a session.
+    /// The keys of a session's head and body.
     pub async fn keys(self, id: &str) -> Result<Vec<Vec<u8>>, Error> {
         let found = self.0.scan(Space::Sessions, format!("body/{id}/").as_bytes(), None, usize::MAX).await?;
         Ok(found.into_iter().map(|(key, _)| key).chain([Keys(id).head().into()]).collect())

@@ -4,25 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::json;
 
-use super::ledger::{Head, Keys, Ledger};
-use super::{SessionInfo, SessionMessage, Sessions, gone_is_fine, unknown};
+use super::ledger::{Keys, Ledger, list};
+use super::{Order, SessionInfo, SessionMessage, Sessions, gone_is_fine};
 use crate::{Error, ErrorKind};
 
 const USUAL_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
-
-/// Which end a listing starts at.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Order {
-    /// The oldest.
-    Asc,
-    /// The newest.
-    #[default]
-    Desc,
-}
 
 /// Which page is wanted.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -103,59 +94,21 @@ impl SessionQuery {
     }
 }
 
-/// A walk over entries that are sorted by a number and then by a name.
-struct Walk {
+/// Where a page begins. A cursor is these fields as a JSON array.
+#[derive(Deserialize)]
+struct Start {
     order: Order,
-    /// Whether it goes against the order, to find the page before.
+    /// Whether the page is read against the order, as the page before another is.
     is_backward: bool,
-    /// It starts past this entry.
-    from: Option<(u64, String)>,
-    limit: usize,
-}
-
-impl Walk {
-    fn of(paging: &Paging) -> Result<Self, Error> {
-        let limit = paging.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT);
-        let Some(cursor) = &paging.cursor else {
-            return Ok(Self { order: paging.order, is_backward: false, from: None, limit });
-        };
-        let (order, is_backward, from) = serde_json::from_str(cursor)
-            .map_err(|_| ErrorKind::Invalid.because("cursor: it is not one that a page gave"))?;
-        Ok(Self { order, is_backward, from: Some(from), limit })
-    }
-
-    fn ascends(&self) -> bool {
-        (self.order == Order::Asc) != self.is_backward
-    }
-
-    /// Makes a page of the entries met, of which there is one more than the limit if the walk could go on.
-    fn page<T>(&self, mut met: Vec<((u64, String), T)>) -> Page<T> {
-        let goes_on = met.len() > self.limit;
-        met.truncate(self.limit);
-        let cursor =
-            |is_backward: bool, (key, _): &(_, T)| serde_json::json!([self.order, is_backward, key]).to_string();
-        let onward = met.last().filter(|_| goes_on).map(|last| cursor(self.is_backward, last));
-        let back = met.first().filter(|_| self.from.is_some()).map(|first| cursor(!self.is_backward, first));
-        let data = met.into_iter().map(|(_, entry)| entry);
-        if self.is_backward {
-            Page { data: data.rev().collect(), cursor: Cursors { previous: onward, next: back } }
-        } else {
-            Page { data: data.collect(), cursor: Cursors { previous: back, next: onward } }
-        }
-    }
+    /// The rest of the key that it starts past.
+    after: Option<String>,
 }
 
 impl Sessions<'_> {
     /// The sessions, by when they were last updated.
     pub async fn list(self, query: &SessionQuery) -> Result<Page<Arc<SessionInfo>>, Error> {
-        let (walk, heads) = (Walk::of(&query.paging)?, Ledger(self.ctx.store()).heads().await?);
-        let onward = |a: &(u64, String), b: &(u64, String)| if walk.ascends() { a.cmp(b) } else { b.cmp(a) };
-        let mut met: Vec<_> =
-            heads.into_iter().map(|Head { info, .. }| ((info.time.updated, info.id.clone()), info)).collect();
-        met.retain(|(key, info)| query.admits(info) && walk.from.as_ref().is_none_or(|from| onward(from, key).is_lt()));
-        met.sort_unstable_by(|(a, _), (b, _)| onward(a, b));
-        met.truncate(walk.limit + 1);
-        let mut page = walk.page(met);
+        let list = list(query.parent_id.as_ref().and_then(Option::as_deref));
+        let mut page = self.page(&list, &query.paging, |info: &Arc<SessionInfo>| query.admits(info)).await?;
         // Only its actor can tell a session that is busy from one that was when its process was killed.
         for info in page.data.iter_mut().filter(|info| info.time.busy.is_some()) {
             *info = gone_is_fine(self.get(&info.id).await)?.unwrap_or_else(|| info.clone());
@@ -165,29 +118,36 @@ impl Sessions<'_> {
 
     /// A session's messages, those before a compaction included.
     pub async fn messages(self, id: &str, query: &MessageQuery) -> Result<Page<SessionMessage>, Error> {
-        let (walk, ledger) = (Walk::of(&query.paging)?, Ledger(self.ctx.store()));
         self.get(id).await?;
-        let Head { length, .. } = ledger.get(&Keys(id).head()).await?.ok_or_else(|| unknown(id))?;
-        let mut unread = match &walk.from {
-            Some((from, _)) if walk.ascends() => from.saturating_add(1)..length,
-            Some((from, _)) => 0..length.min(*from),
-            None => 0..length,
+        let is_wanted = |message: &SessionMessage| query.kind.as_ref().is_none_or(|kind| kind == message.body.kind());
+        self.page(&Keys(id).messages(), &query.paging, is_wanted).await
+    }
+
+    async fn page<T: DeserializeOwned>(
+        self,
+        prefix: &str,
+        paging: &Paging,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Page<T>, Error> {
+        let Start { order, is_backward, after } = match &paging.cursor {
+            None => Start { order: paging.order, is_backward: false, after: None },
+            Some(cursor) => serde_json::from_str(cursor)
+                .map_err(|_| ErrorKind::Invalid.because("cursor: it is not one that a page gave"))?,
         };
-        let mut met = Vec::new();
-        while met.len() <= walk.limit && !unread.is_empty() {
-            let (size, all) = ((unread.end - unread.start).min(walk.limit as u64 + 1), unread.clone());
-            let stretch;
-            (stretch, unread) = match walk.ascends() {
-                true => (all.start..all.start + size, all.start + size..all.end),
-                false => (all.end - size..all.end, all.start..all.end - size),
-            };
-            let mut found: Vec<_> = stretch.clone().zip(ledger.messages(id, stretch).await?).collect();
-            found.retain(|(_, message)| query.kind.as_ref().is_none_or(|kind| kind == message.body.kind()));
-            if !walk.ascends() {
-                found.reverse();
-            }
-            met.extend(found.into_iter().map(|(position, message)| ((position, String::new()), message)));
-        }
-        Ok(walk.page(met))
+        let limit = paging.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT);
+        let way = if (order == Order::Asc) == is_backward { Order::Desc } else { Order::Asc };
+        let mut met = Ledger(self.ctx.store()).find(way, prefix, after.as_deref(), limit + 1, is_wanted).await?;
+        let goes_on = met.len() > limit;
+        met.truncate(limit);
+
+        let cursor = |is_backward: bool, (key, _): &(String, T)| json!([order, is_backward, key]).to_string();
+        let onward = met.last().filter(|_| goes_on).map(|last| cursor(is_backward, last));
+        let back = met.first().filter(|_| after.is_some()).map(|first| cursor(!is_backward, first));
+        let data = met.into_iter().map(|(_, entry)| entry);
+        Ok(if is_backward {
+            Page { data: data.rev().collect(), cursor: Cursors { previous: onward, next: back } }
+        } else {
+            Page { data: data.collect(), cursor: Cursors { previous: back, next: onward } }
+        })
     }
 }

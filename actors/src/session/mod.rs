@@ -46,8 +46,9 @@ pub use generate::{Generate, Generated};
 pub use inbox::{InboxItem, Input, MAX_INBOX};
 pub use info::{NewSession, Outcome, SessionInfo, SessionTime, SessionUpdate, Spent};
 pub use input::{Admission, NewPrompt, Synthetic};
+pub(crate) use ledger::{HEADS, listings};
 use ledger::{Head, Keys, Ledger};
-pub use listing::{Cursors, MessageQuery, Order, Page, Paging, SessionQuery};
+pub use listing::{Cursors, MessageQuery, Page, Paging, SessionQuery};
 pub use message::{
     Assistant, AssistantPart, Compaction, CompactionReason, MessageBody, Said, SessionMessage, Span, ToolPart,
     ToolState,
@@ -59,6 +60,7 @@ use crate::hook::Hooks;
 use crate::hook::events::{ModelRef, stand_in};
 use crate::operation::Located;
 use crate::permission::Rule;
+pub use crate::storage::Order;
 use crate::{Context, Error, ErrorKind, id};
 
 /// The sessions and their hooks, from [`Context::session`].
@@ -139,7 +141,7 @@ impl Sessions<'_> {
         let (mut family, mut at) = (IndexSet::from([self.get(id).await?.id.clone()]), 0);
         while let Some(parent) = family.get_index(at) {
             let children = Ledger(self.ctx.store()).children(parent).await?;
-            family.extend(children);
+            family.extend(children.into_iter().map(|child| child.id));
             at += 1;
         }
         // Children go first, so that a failure leaves none without its parent.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::inbox::{Inbox, Waiting};
-use super::ledger::{Batch, Head, Keys, Ledger};
+use super::ledger::{Batch, Head, Keys, Ledger, places};
 use super::{Compaction, InboxItem, MessageBody, Outcome, SessionInfo, SessionMessage, SessionUpdate, Spent};
 use crate::hook::events::{Failure, ModelRef};
 use crate::storage::Store;
@@ -14,6 +14,8 @@ use crate::{Error, id};
 pub(super) struct Record {
     pub head: Head,
     pub inbox: Inbox,
+    /// The keys under which the store lists it.
+    pub listed: Vec<String>,
     batch: Batch,
     /// Whether there are changes that the store does not have.
     pub is_dirty: bool,
@@ -22,7 +24,7 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn create(info: SessionInfo) -> Result<Self, Error> {
+    pub fn create(info: SessionInfo) -> Self {
         let mut created = json!(info);
         (created["slug"], created["version"]) = (json!(info.id), json!(env!("CARGO_PKG_VERSION")));
         let head = Head {
@@ -36,10 +38,7 @@ impl Record {
         };
         let mut record = Self::new(head);
         record.note("session.created", created);
-        if let Some(parent) = &record.head.info.parent_id {
-            record.batch.set(Keys(parent).child(&record.head.info.id), &record.head.info.id)?;
-        }
-        Ok(record)
+        record
     }
 
     /// Reads a session. If it is marked busy, its process was killed, and what it was doing is marked interrupted.
@@ -64,12 +63,23 @@ impl Record {
     }
 
     fn new(head: Head) -> Self {
-        Self { head, inbox: Inbox::default(), batch: Batch::default(), is_dirty: false, events: Vec::new() }
+        Self {
+            listed: places(&head.info),
+            head,
+            inbox: Inbox::default(),
+            batch: Batch::default(),
+            is_dirty: false,
+            events: Vec::new(),
+        }
     }
 
     pub async fn commit(&mut self, store: &Store) -> Result<(), Error> {
         if std::mem::take(&mut self.is_dirty) {
             self.batch.set(self.keys().head(), &self.head)?;
+            std::mem::replace(&mut self.listed, places(&self.head.info))
+                .into_iter()
+                .for_each(|key| self.batch.remove(key));
+            self.listed.iter().try_for_each(|key| self.batch.set(key.clone(), &self.head.info))?;
         }
         self.batch.commit(store).await
     }

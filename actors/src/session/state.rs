@@ -104,7 +104,7 @@ impl Session {
             (None, Command::Create(_)) if self.running.is_some() => {
                 return Err(ErrorKind::Unavailable.because(format!("the session \"{}\" is being removed", self.id)));
             }
-            (absent, Command::Create(info)) => absent.insert(Record::create((**info).clone())?),
+            (absent, Command::Create(info)) => absent.insert(Record::create((**info).clone())),
             (None, _) => return Err(self.ctx.store().health().await.err().unwrap_or_else(|| unknown(&self.id))),
         };
         let (mut items, mut depth) = (Vec::new(), 0);
@@ -129,8 +129,8 @@ impl Session {
                 self.running.iter().for_each(|running| running.interrupt.cancel());
             }
             Command::Remove => {
-                let info = record.head.info.clone();
-                return self.remove(info.parent_id.as_deref()).await.map(|()| Answer { info, items, depth });
+                let (info, listed) = (record.head.info.clone(), record.listed.clone());
+                return self.remove(listed).await.map(|()| Answer { info, items, depth });
             }
             Command::Name(title) => {
                 let title = record.head.info.title.is_none().then_some(title);
@@ -159,10 +159,10 @@ impl Session {
         Ok(Answer { info: record.head.info.clone(), items, depth })
     }
 
-    async fn remove(&mut self, parent: Option<&str>) -> Result<(), Error> {
+    async fn remove(&mut self, listed: Vec<String>) -> Result<(), Error> {
         let mut batch = Batch::default();
         Ledger(self.ctx.store()).keys(&self.id).await?.into_iter().for_each(|key| batch.remove(key));
-        parent.inspect(|parent| batch.remove(Keys(parent).child(&self.id)));
+        listed.into_iter().for_each(|key| batch.remove(key));
         batch.commit(Seat::store(&self.seat, &self.ctx)).await?;
         self.forget();
         self.ctx.permission().forget(&self.id);

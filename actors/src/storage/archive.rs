@@ -9,8 +9,8 @@ use sha1_smol::Sha1;
 use tokio::io::AsyncRead;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::store::{check, check_format};
-use super::{Entry, Existing, FORMAT, Space};
+use super::store::check;
+use super::{Entry, Existing, FORMAT, Space, check_format, upgrade};
 use crate::wire::MAX_BYTES;
 use crate::{Context, Error, ErrorKind};
 
@@ -63,7 +63,7 @@ impl Context {
             return Err(ErrorKind::Invalid.because("a store that is in use cannot be replaced; stop the server first"));
         }
         let lines = FramedRead::new(Box::pin(archive), LinesCodec::new_with_max_length(MAX_LINE));
-        let reader = Reader { lines, number: 0, has_begun: false, sum: Sha1::new() };
+        let reader = Reader { lines, number: 0, format: None, added: Vec::new(), sum: Sha1::new() };
         let entries = stream::try_unfold(reader, async |mut reader| {
             let entry = reader.next().await.map_err(|why| format!("line {} of the export: {why:#}", reader.number));
             Ok(entry.map_err(|why| ErrorKind::Invalid.because(why))?.map(|entry| (entry, reader)))
@@ -77,7 +77,10 @@ impl Context {
 struct Reader<R> {
     lines: FramedRead<R, LinesCodec>,
     number: u64,
-    has_begun: bool,
+    /// `None` until the header has been read.
+    format: Option<u32>,
+    /// What an upgrade of the last entry has added, and is yet to be given.
+    added: Vec<Entry>,
     sum: Sha1,
 }
 
@@ -95,17 +98,24 @@ impl<R: AsyncRead + Unpin> Reader<R> {
 
     /// `None` comes only after the checksum has been found right.
     async fn next(&mut self) -> anyhow::Result<Option<Entry>> {
+        if let Some(added) = self.added.pop() {
+            return Ok(Some(added));
+        }
         loop {
             let Some(text) = self.line().await? else { anyhow::bail!("it is cut short") };
             // The parser's own words could quote a credential.
-            match (serde_json::from_str(&text).ok(), std::mem::replace(&mut self.has_begun, true)) {
-                (Some(Line::Hookyard { format }), false) => check_format(format)?,
-                (_, false) => anyhow::bail!("this is not what `hookyard storage export` writes"),
-                (Some(Line::Entry { space, key, value }), _) => {
+            match (serde_json::from_str(&text).ok(), self.format) {
+                (Some(Line::Hookyard { format }), None) => check_format(*self.format.insert(format))?,
+                (_, None) => anyhow::bail!("this is not what `hookyard storage export` writes"),
+                (Some(Line::Entry { space, key, value }), Some(format)) => {
                     let (key, value) = (BASE64_STANDARD.decode(key)?, BASE64_STANDARD.decode(value)?.into());
                     check(&key)?;
                     self.sum.update(text.as_bytes());
-                    return Ok(Some(Entry { space, key, value }));
+                    let entry = Entry { space, key, value };
+                    if format < FORMAT {
+                        self.added = upgrade(&entry);
+                    }
+                    return Ok(Some(entry));
                 }
                 (Some(Line::End { sha1 }), _) => {
                     anyhow::ensure!(sha1 == self.sum.digest().to_string(), "the checksum shows that it is damaged");

@@ -2,6 +2,7 @@
 
 mod archive;
 mod disk;
+mod format;
 mod store;
 
 use serde::de::DeserializeOwned;
@@ -11,7 +12,8 @@ use serde_json::value::RawValue;
 
 pub use archive::IMPORTED;
 pub use disk::Durability;
-pub use store::{Backend, Entries, Entry, Existing, FORMAT, Found, Space, Store, Write, check_format};
+pub use format::{FORMAT, UPGRADED, check_format, upgrade};
+pub use store::{Backend, Entries, Entry, Existing, Found, Order, Space, Store, Write};
 
 use crate::operation::Operation;
 use crate::wire::{MAX_BYTES, Payload};

@@ -1,29 +1,19 @@
 //! The ordered key-value store under plugin storage, credentials and sessions.
 
+use std::ops::{Bound, Range};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Durability;
 use super::disk::Disk;
 use crate::replica::Replicas;
 use crate::{Error, ErrorKind};
-
-/// The version of what is stored. A store with a higher one is refused, untouched.
-pub const FORMAT: u32 = 1;
-
-/// Refuses data of a later [`FORMAT`].
-pub fn check_format(found: u32) -> crate::Result<()> {
-    anyhow::ensure!(
-        found <= FORMAT,
-        "it has format {found}, and this hookyard reads up to {FORMAT}; use a newer hookyard"
-    );
-    Ok(())
-}
 
 /// fjall panics on an empty key or one past 65,535 bytes, after it has journalled it.
 const KEY_BYTES: std::ops::RangeInclusive<usize> = 1..=60_000;
@@ -63,7 +53,18 @@ pub struct Write {
     pub value: Option<Bytes>,
 }
 
-/// Keys with their values, in the order of the keys' bytes.
+/// Which end a listing starts at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    /// The oldest, or the lowest key.
+    Asc,
+    /// The newest, or the highest key.
+    #[default]
+    Desc,
+}
+
+/// Keys with their values. Keys are ordered by their bytes.
 pub type Found = Vec<(Vec<u8>, Bytes)>;
 
 /// A key with its value, in an export.
@@ -107,13 +108,14 @@ pub trait Backend: Send + Sync + 'static {
     fn open(&self) -> BoxFuture<'_, Result<(), Error>>;
     fn health(&self) -> BoxFuture<'_, Result<(), Error>>;
     fn get<'a>(&'a self, space: Space, key: &'a [u8]) -> BoxFuture<'a, Result<Option<Bytes>, Error>>;
-    fn scan<'a>(
-        &'a self,
+    /// The range is never empty.
+    fn scan(
+        &self,
         space: Space,
-        prefix: &'a [u8],
-        after: Option<&'a [u8]>,
+        keys: Range<Vec<u8>>,
+        order: Order,
         limit: usize,
-    ) -> BoxFuture<'a, Result<Found, Error>>;
+    ) -> BoxFuture<'_, Result<Found, Error>>;
     fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>>;
     fn close(&self) -> BoxFuture<'_, ()>;
     /// Everything, as it is at one moment, by space and key.
@@ -162,12 +164,32 @@ impl Store {
 
     /// Reads up to `limit` keys that start with `prefix` and come after `after`, as they were at one moment.
     pub async fn scan(&self, space: Space, prefix: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Found, Error> {
-        [Some(prefix), after]
-            .into_iter()
-            .flatten()
-            .filter(|key| !key.is_empty())
-            .try_for_each(|key| check(key).map(drop))?;
-        self.0.scan(space, prefix, after, limit).await
+        self.scan_in(Order::Asc, space, prefix, after, limit).await
+    }
+
+    /// Like [`Store::scan`], in either order. In a descending one, lower keys come after higher ones.
+    pub async fn scan_in(
+        &self,
+        order: Order,
+        space: Space,
+        prefix: &[u8],
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Found, Error> {
+        for key in [Some(prefix), after].into_iter().flatten().filter(|key| !key.is_empty()) {
+            check(key)?;
+        }
+        let mut keys = match fjall::util::prefix_to_range(prefix).1 {
+            Bound::Excluded(end) => prefix.to_vec()..end.to_vec(),
+            _ => prefix.to_vec()..vec![u8::MAX; KEY_BYTES.end() + 1],
+        };
+        match (after, order) {
+            // The first key after another is that one and a zero.
+            (Some(after), Order::Asc) => keys.start = keys.start.max([after, &[0]].concat()),
+            (Some(after), Order::Desc) => keys.end = keys.end.min(after.to_vec()),
+            (None, _) => {}
+        }
+        if keys.is_empty() { Ok(Found::new()) } else { self.0.scan(space, keys, order, limit).await }
     }
 
     /// Makes all of these writes or none. Of two writes to one key, the later counts.

@@ -82,6 +82,28 @@ async fn sessions_are_listed_by_filter_and_page() {
 }
 
 #[tokio::test]
+async fn a_session_is_listed_once_by_its_last_update_and_found_far_down_the_list() {
+    let rig = Rig::new([]).await;
+    let create = async |new| rig.sessions().create(new).await.unwrap().id.clone();
+    let parent = create(NewSession::titled("parent")).await;
+    let child = create(NewSession { parent_id: Some(parent.clone()), ..NewSession::titled("child") }).await;
+    join_all((0..200).map(|_| create(NewSession::titled("other")))).await;
+    let listed = async |query: SessionQuery| {
+        let query = SessionQuery { paging: Paging { limit: Some(2), ..query.paging }, ..query };
+        Vec::from_iter(rig.sessions().list(&query).await.unwrap().data.iter().map(|info| info.title.clone().unwrap()))
+    };
+    assert_eq!(listed(SessionQuery { search: Some("child".into()), ..SessionQuery::default() }).await, ["child"]);
+
+    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    rig.turn(&child, "go").await;
+    assert_eq!(listed(SessionQuery::default()).await, ["child", "other"]);
+    assert_eq!(listed(SessionQuery { parent_id: Some(Some(parent)), ..SessionQuery::default() }).await, ["child"]);
+    assert!(listed(SessionQuery { parent_id: Some(Some("all".into())), ..SessionQuery::default() }).await.is_empty());
+    let paging = Paging { order: Order::Asc, ..Paging::default() };
+    assert_eq!(listed(SessionQuery { paging, ..SessionQuery::default() }).await, ["parent", "other"]);
+}
+
+#[tokio::test]
 async fn messages_are_paged_both_ways_in_either_order() {
     let rig = Rig::new([]).await;
     let id = rig.open().await;

@@ -109,9 +109,9 @@ async fn a_second_process_and_a_newer_format_are_refused() {
         project.program("sh").args(["-c", "find data/data -type f -exec cksum {} +"]).output().await.unwrap().stdout
     };
     let before = files().await;
-    let newer = project.write("data/format", "2\n").run(&arguments, "").await;
+    let newer = project.write("data/format", "3\n").run(&arguments, "").await;
     assert_eq!(newer.code, 2);
-    assert_contains(newer.stderr, "it has format 2, and this hookyard reads up to 1");
+    assert_contains(newer.stderr, "it has format 3, and this hookyard reads up to 2");
     assert_eq!(files().await, before);
 }
 
@@ -209,6 +209,7 @@ async fn a_store_written_in_format_1_opens_whole() {
     assert_eq!(call("integration.connection.resolve", connection).await["key"], "not-a-real-key");
     let session = json!({ "sessionID": "ses_fixture" });
     assert_eq!(call("session.get", session.clone()).await["title"], "A stored session");
+    assert_eq!(call("session.list", json!({})).await["data"][0]["title"], "A stored session");
     let history = call("session.context", session).await.to_string();
     ["the question", "the tool's result", "the answer"].iter().for_each(|part| assert_contains(&history, part));
 }

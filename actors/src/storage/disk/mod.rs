@@ -1,15 +1,16 @@
 //! The store on fjall. Reads go straight to it; one thread makes the writes, and syncs once for all that are waiting.
 
+mod format;
 mod transfer;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::ops::Bound;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context as _, anyhow};
+use anyhow::anyhow;
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender};
@@ -20,7 +21,7 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, Semaphore, oneshot};
 
 use super::store::Found;
-use super::{Backend, Entries, Existing, FORMAT, Space, Write};
+use super::{Backend, Entries, Existing, Order, Space, Write};
 use crate::error::closed;
 use crate::{Error, ErrorKind, Result};
 
@@ -119,7 +120,7 @@ impl Open {
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock()
             .map_err(|_| anyhow!("another process has it open; stop that one, or use another data folder"))?;
-        check_format(&folder)?;
+        let found = format::read(&folder)?;
 
         let database = Database::builder(folder.join("data")).worker_threads(1).open()?;
         let spaces = Space::ALL.iter().map(|space| database.keyspace(space.name(), KeyspaceCreateOptions::default));
@@ -134,25 +135,12 @@ impl Open {
             _temporary: temporary,
         });
         data.finish_import()?;
+        data.upgrade(found, &folder)?;
         let ((writer, commits), written) = (crossbeam_channel::unbounded(), data.clone());
         let thread =
             std::thread::Builder::new().name("hookyard-store".into()).spawn(move || written.commit_all(&commits))?;
         Ok(Self { writer, data, thread: Some(thread).into() })
     }
-}
-
-/// The version is in a file of its own, so that it can be read without opening, and so changing, the data.
-fn check_format(folder: &Path) -> Result<()> {
-    let path = folder.join("format");
-    if !path.exists() {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        std::io::Write::write_all(&mut draft, format!("{FORMAT}\n").as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        File::open(folder)?.sync_all()?;
-    }
-    let found: u32 = fs::read_to_string(&path)?.trim().parse().context("its format file does not hold a version")?;
-    super::check_format(found)
 }
 
 impl Data {
@@ -215,23 +203,20 @@ impl Backend for Disk {
         .boxed()
     }
 
-    fn scan<'a>(
-        &'a self,
+    fn scan(
+        &self,
         space: Space,
-        prefix: &'a [u8],
-        after: Option<&'a [u8]>,
+        keys: Range<Vec<u8>>,
+        order: Order,
         limit: usize,
-    ) -> BoxFuture<'a, Result<Found, Error>> {
+    ) -> BoxFuture<'_, Result<Found, Error>> {
         async move {
             let Some(open) = self.for_reading().await? else { return Ok(Found::new()) };
-            let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
-            let range = (start.map(fjall::Slice::from), fjall::util::prefix_to_range(prefix).1);
-            if after.is_some_and(|after| after > prefix && !after.starts_with(prefix)) {
-                return Ok(Found::new());
-            }
             let read = move || {
-                let rows = open.data.database.snapshot().range(&open.data.spaces[space as usize], range).take(limit);
-                rows.map(|row| row.into_inner().map(|(key, value)| (key.to_vec(), Bytes::from_owner(value))))
+                let mut rows = open.data.database.snapshot().range(&open.data.spaces[space as usize], keys);
+                let rows = std::iter::from_fn(|| if order == Order::Asc { rows.next() } else { rows.next_back() });
+                rows.take(limit)
+                    .map(|row| row.into_inner().map(|(key, value)| (key.to_vec(), Bytes::from_owner(value))))
                     .collect::<Result<_, _>>()
             };
             tokio::task::spawn_blocking(read).await.map_err(closed)?.map_err(unreadable)

@@ -4,13 +4,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hookyard_actors::replica::ReplicaId;
-use hookyard_actors::storage::{FORMAT, check_format};
 use hookyard_actors::{Error, ErrorKind};
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection as _, PgConnection, PgPool, query, query_scalar, raw_sql};
+use sqlx::{Connection as _, PgPool, query, query_scalar, raw_sql};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -42,14 +41,27 @@ pub(super) fn unavailable(place: &str, why: impl Display) -> Error {
     ErrorKind::Unavailable.because(format!("the store, {place}, is unavailable: {why}"))
 }
 
+/// Gives up on a database that has not answered within [`PATIENCE`].
+pub(super) async fn promptly<T>(work: impl Future<Output = Result<T, impl Into<anyhow::Error>>>) -> Result<T> {
+    let answer = tokio::time::timeout(PATIENCE, work).await;
+    answer.with_context(|| format!("it gave no answer in {PATIENCE:?}"))?.map_err(Into::into)
+}
+
+/// The replicas that hold their locks. None has the id 0.
+pub(super) async fn replicas_besides(
+    id: ReplicaId,
+    session: impl sqlx::PgExecutor<'_>,
+) -> sqlx::Result<Vec<ReplicaId>> {
+    let holders = "SELECT objid::integer FROM pg_locks
+        WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted AND objsubid = 2
+          AND classid = $1::integer::oid AND objid <> $2::integer::oid
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    query_scalar(holders).bind(REPLICA_LOCK).bind(id).fetch_all(session).await
+}
+
 impl Connection {
     /// Also gives the session that holds the lock, which listens for notifications.
     pub async fn open(options: &PgConnectOptions) -> Result<(Arc<Self>, Holder)> {
-        // A pool would keep trying, and then report a timeout instead of the cause.
-        let mut first = options.connect().await?;
-        prepare(&mut first).await?;
-        first.close().await?;
-
         let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).connect_lazy_with(options.clone());
         let mut listener = PgListener::connect_with(&own).await?;
         listener.eager_reconnect(false);
@@ -81,15 +93,7 @@ impl Connection {
     }
 
     pub async fn others(&self) -> Result<Vec<ReplicaId>, Error> {
-        self.run(self.others_on(&self.pool)).await
-    }
-
-    pub async fn others_on(&self, session: impl sqlx::PgExecutor<'_>) -> sqlx::Result<Vec<ReplicaId>> {
-        let holders = "SELECT objid::integer FROM pg_locks
-            WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted AND objsubid = 2
-              AND classid = $1::integer::oid AND objid <> $2::integer::oid
-              AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
-        query_scalar(holders).bind(REPLICA_LOCK).bind(self.id).fetch_all(session).await
+        self.run(replicas_besides(self.id, &self.pool)).await
     }
 
     pub async fn departure(&self, of: ReplicaId) -> Result<(), Error> {
@@ -119,22 +123,4 @@ impl Holder {
         drop(self.listener);
         tokio::time::timeout(PATIENCE, self.pool.close()).await.ok();
     }
-}
-
-/// Makes the tables in a database that has none, and refuses those of a later hookyard.
-async fn prepare(session: &mut PgConnection) -> Result<()> {
-    anyhow::ensure!(
-        session.server_version_num().is_none_or(|version| version >= 140_000),
-        "it is older than version 14"
-    );
-    let mut change = session.begin().await?;
-    // Replicas that start together take turns.
-    query("SELECT pg_advisory_xact_lock($1::bigint)").bind(REPLICA_LOCK).execute(&mut *change).await?;
-    if query_scalar("SELECT to_regclass('hookyard_format') IS NULL").fetch_one(&mut *change).await? {
-        raw_sql(include_str!("schema.sql")).execute(&mut *change).await?;
-        query("INSERT INTO hookyard_format VALUES ($1)").bind(FORMAT.cast_signed()).execute(&mut *change).await?;
-    }
-    let found: i32 = query_scalar("SELECT version FROM hookyard_format").fetch_one(&mut *change).await?;
-    check_format(found.cast_unsigned())?;
-    Ok(change.commit().await?)
 }

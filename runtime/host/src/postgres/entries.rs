@@ -1,19 +1,17 @@
 //! Keys and values.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use hookyard_actors::storage::{Entries, Entry, Existing, Found, Space, Write};
+use hookyard_actors::storage::{Entries, Entry, Existing, Found, Order, Space, Write};
 use hookyard_actors::{Error, ErrorKind};
 use sqlx::{Executor, FromRow, query, query_as, query_scalar, raw_sql};
 
 use super::claims::Fence;
 use super::connection::Connection;
-
-/// How much of a key is in the index, as in `schema.sql`.
-const HEAD: usize = 1024;
 
 /// How many entries of an import go into one statement.
 const CHUNK: usize = 64;
@@ -25,16 +23,19 @@ impl Connection {
         Ok(self.run(get.fetch_optional(&self.pool)).await?.map(Bytes::from))
     }
 
-    pub async fn scan(&self, space: Space, prefix: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Found, Error> {
-        let scan = "SELECT key, value FROM hookyard_entries
-            WHERE space = $1 AND head BETWEEN substr($2, 1, 1024) AND $3 AND key >= $2
-              AND (length($4) <= 1024 OR substr(key, 1, length($4)) = $4)
-            ORDER BY head, key LIMIT $5";
-        // The first key after another is that one and a zero.
-        let first = after.map(|after| [after, &[0]].concat()).unwrap_or_default().max(prefix.to_vec());
-        let mut last_head = prefix.to_vec();
-        last_head.resize(HEAD, u8::MAX);
-        let scan = query_as::<_, (Vec<u8>, Vec<u8>)>(scan).bind(space as i16).bind(first).bind(last_head).bind(prefix);
+    pub async fn scan(&self, space: Space, keys: Range<Vec<u8>>, order: Order, limit: usize) -> Result<Found, Error> {
+        macro_rules! ordered_by {
+            ($columns:literal) => {
+                concat!(
+                    "SELECT key, value FROM hookyard_entries WHERE space = $1 AND key >= $2 AND key < $3
+                        AND head BETWEEN substr($2, 1, 1024) AND substr($3, 1, 1024) ORDER BY ",
+                    $columns,
+                    " LIMIT $4"
+                )
+            };
+        }
+        let scan = if order == Order::Asc { ordered_by!("head, key") } else { ordered_by!("head DESC, key DESC") };
+        let scan = query_as::<_, (Vec<u8>, Vec<u8>)>(scan).bind(space as i16).bind(keys.start).bind(keys.end);
         let rows = self.run(scan.bind(i64::try_from(limit).unwrap_or(i64::MAX)).fetch_all(&self.pool)).await?;
         Ok(rows.into_iter().map(|(key, value)| (key, value.into())).collect())
     }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `connection` | one spell of being connected: the advisory lock that shows this replica is alive, and a pool |
 //! | `keeper` | connects, watches the connection, and connects again |
+//! | `schema` | makes the tables, or upgrades what is in them |
 //! | `entries` | keys and values |
 //! | `claims` | who works on what |
 //! | `messages` | the events table |
@@ -14,7 +15,9 @@ mod connection;
 mod entries;
 mod keeper;
 mod messages;
+mod schema;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -23,7 +26,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use hookyard_actors::Error;
 use hookyard_actors::replica::{Claim, News, ReplicaId, Replicas};
-use hookyard_actors::storage::{Backend, Entries, Existing, Found, Space, Store, Write};
+use hookyard_actors::storage::{Backend, Entries, Existing, Found, Order, Space, Store, Write};
 
 use claims::Fence;
 use keeper::Keeper;
@@ -54,14 +57,14 @@ impl Backend for Postgres {
         async move { self.keeper.connection().await?.get(space, key).await }.boxed()
     }
 
-    fn scan<'a>(
-        &'a self,
+    fn scan(
+        &self,
         space: Space,
-        prefix: &'a [u8],
-        after: Option<&'a [u8]>,
+        keys: Range<Vec<u8>>,
+        order: Order,
         limit: usize,
-    ) -> BoxFuture<'a, Result<Found, Error>> {
-        async move { self.keeper.connection().await?.scan(space, prefix, after, limit).await }.boxed()
+    ) -> BoxFuture<'_, Result<Found, Error>> {
+        async move { self.keeper.connection().await?.scan(space, keys, order, limit).await }.boxed()
     }
 
     fn write(&self, batch: Vec<Write>) -> BoxFuture<'_, Result<(), Error>> {

@@ -23,6 +23,13 @@ impl Place {
         Self::Database(Postgres::new().await)
     }
 
+    fn set_format(&self, format: u32) {
+        match self {
+            Self::Disk(folder) => std::fs::write(folder.path().join("format"), format.to_string()).unwrap(),
+            Self::Database(postgres) => drop(postgres.sql(&format!("UPDATE hookyard_format SET version = {format}"))),
+        }
+    }
+
     fn open(&self) -> Store {
         match self {
             Self::Disk(folder) => Store::on_disk(folder.path(), Durability::Disk),

@@ -5,7 +5,7 @@ use std::io::Cursor;
 
 use futures::TryStreamExt;
 use hookyard::session::{NewSession, SessionQuery};
-use hookyard::storage::{Existing, FORMAT, MAX_KEY};
+use hookyard::storage::{Existing, FORMAT, MAX_KEY, Order};
 use hookyard::{ErrorKind, Runtime};
 use serde_json::{Value, json};
 
@@ -32,6 +32,7 @@ on_both! {
     it_agrees_with_a_sorted_map
     values_and_sessions_outlive_the_runtime
     a_later_format_is_refused
+    sessions_of_format_1_are_listed_after_an_upgrade_or_an_import
     an_import_is_all_or_nothing
 }
 
@@ -64,9 +65,13 @@ async fn it_agrees_with_a_sorted_map(place: Place) {
             .iter()
             .filter(|((of, _), _)| *of == space)
             .filter_map(|((_, key), value)| Some((key.clone(), value.clone()?)));
-        let wanted = present.filter(|(key, _)| key.starts_with(prefix) && Some(key) > after.as_ref()).take(limit);
+        let present = present.filter(|(key, _)| key.starts_with(prefix));
+        let wanted = present.clone().filter(|(key, _)| Some(key) > after.as_ref()).take(limit);
         let found = store.scan(Space::ALL[space], prefix, after.as_deref(), limit).await.unwrap();
         assert!(found == wanted.collect::<Vec<_>>(), "the scan of round {round} differs");
+        let wanted = present.rev().filter(|(key, _)| after.as_ref().is_none_or(|after| key < after)).take(limit);
+        let found = store.scan_in(Order::Desc, Space::ALL[space], prefix, after.as_deref(), limit).await.unwrap();
+        assert!(found == wanted.collect::<Vec<_>>(), "the descending scan of round {round} differs");
     }
     store.close().await;
     assert_eq!(store.write(set("late", "1")).await.unwrap_err().kind(), ErrorKind::Unavailable);
@@ -96,11 +101,35 @@ async fn a_later_format_is_refused(place: Place) {
     let store = place.open();
     store.open().await.unwrap();
     store.close().await;
-    match &place {
-        Place::Disk(folder) => std::fs::write(folder.path().join("format"), (FORMAT + 1).to_string()).unwrap(),
-        Place::Database(postgres) => drop(postgres.sql("UPDATE hookyard_format SET version = version + 1")),
-    }
+    place.set_format(FORMAT + 1);
     assert_contains(place.open().write(set("a", "1")).await.unwrap_err(), "use a newer hookyard");
+}
+
+async fn sessions_of_format_1_are_listed_after_an_upgrade_or_an_import(place: Place) {
+    let start = async || Runtime::builder().throw_away().store(place.open()).start().await.unwrap();
+    let titles = async |runtime: &Runtime, parent: Option<&str>| {
+        let query = SessionQuery { parent_id: parent.map(|id| Some(id.into())), ..SessionQuery::default() };
+        json!(Vec::from_iter(runtime.session().list(&query).await.unwrap().data.iter().map(|info| &info.title)))
+    };
+    let old = start().await;
+    let export = include_str!("../../../fixtures/export-1.jsonl");
+    old.import(Cursor::new(export), Existing::Keep).await.unwrap();
+    assert_eq!(titles(&old, None).await, json!(["child", "parent"]));
+
+    let lists = old.store().scan(Space::Sessions, b"list/", None, 10).await.unwrap();
+    let remove = |(key, _)| Write { space: Space::Sessions, key, value: None };
+    old.store().write(lists.into_iter().map(remove).collect()).await.unwrap();
+    place.set_format(1);
+    if let Place::Database(_) = place {
+        assert_contains(place.open().open().await.unwrap_err(), "a replica of an earlier hookyard");
+    }
+    old.shutdown().await;
+
+    let new = start().await;
+    assert_eq!(titles(&new, None).await, json!(["child", "parent"]));
+    assert_eq!(titles(&new, Some("ses_parent")).await, json!(["child"]));
+    new.session().remove("ses_parent").await.unwrap();
+    assert_eq!(new.store().scan(Space::Sessions, b"", None, 10).await.unwrap(), []);
 }
 
 async fn an_import_is_all_or_nothing(place: Place) {

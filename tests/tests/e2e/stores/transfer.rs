@@ -33,7 +33,7 @@ async fn a_store_moves_from_the_disk_to_postgres_and_back() {
 
     project.write("hookyard.jsonc", json!({ "storage": { "url": postgres.url() } }).to_string());
     let mut server = project.serve().await;
-    assert_eq!(storage(&project, "import from-disk").await, (0, "imported 1 entries\n".into()));
+    assert_eq!(storage(&project, "import from-disk").await, (0, "imported 2 entries\n".into()));
     add_session(&server, "ses_postgres").await;
     assert_eq!(titles(&server).await, ["ses_disk", "ses_postgres"]);
     assert_contains(storage(&project, "import from-disk --replace").await.1, "stop the server first");

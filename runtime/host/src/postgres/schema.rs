@@ -1,0 +1,59 @@
+//! Making a database ready for this hookyard.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use hookyard_actors::storage::{Entry, FORMAT, UPGRADED, check_format, upgrade};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Connection, PgConnection, query, query_as, query_scalar, raw_sql};
+use tokio::time::timeout;
+
+use super::connection::{REPLICA_LOCK, promptly, replicas_besides};
+
+const UPGRADE_LIMIT: Duration = Duration::from_secs(600);
+
+/// Makes the tables in a database that has none, upgrades those of an earlier hookyard, and refuses those of a later.
+pub(super) async fn prepare(options: &PgConnectOptions) -> Result<()> {
+    // A pool would keep trying, and then report a timeout instead of the cause.
+    let mut session = promptly(options.connect()).await?;
+    ensure!(session.server_version_num().is_none_or(|version| version >= 140_000), "it is older than version 14");
+    let mut change = promptly(session.begin()).await?;
+    let found = promptly(format(&mut change)).await?;
+    check_format(found)?;
+    if found < FORMAT {
+        let upgraded = timeout(UPGRADE_LIMIT, bring_up_to_date(&mut change)).await;
+        upgraded.with_context(|| format!("its data was not upgraded in {UPGRADE_LIMIT:?}"))??;
+    }
+    promptly(change.commit()).await?;
+    promptly(session.close()).await
+}
+
+/// The format of the tables, which are made if there are none.
+async fn format(change: &mut PgConnection) -> sqlx::Result<u32> {
+    // Replicas that start together take turns.
+    query("SELECT pg_advisory_xact_lock($1::bigint)").bind(REPLICA_LOCK).execute(&mut *change).await?;
+    if query_scalar("SELECT to_regclass('hookyard_format') IS NULL").fetch_one(&mut *change).await? {
+        raw_sql(include_str!("schema.sql")).execute(&mut *change).await?;
+        query("INSERT INTO hookyard_format VALUES ($1)").bind(FORMAT.cast_signed()).execute(&mut *change).await?;
+    }
+    query_scalar("SELECT version FROM hookyard_format").fetch_one(change).await.map(i32::cast_unsigned)
+}
+
+async fn bring_up_to_date(change: &mut PgConnection) -> Result<()> {
+    ensure!(
+        replicas_besides(0, &mut *change).await?.is_empty(),
+        "a replica of an earlier hookyard is using it; stop that one, so that the data can be upgraded"
+    );
+    let (space, prefix) = UPGRADED;
+    let old = "SELECT key, value FROM hookyard_entries WHERE space = $1 AND substr(head, 1, length($2)) = $2";
+    let old = query_as::<_, (Vec<u8>, Vec<u8>)>(old).bind(space as i16).bind(prefix.as_bytes());
+    let old = old.fetch_all(&mut *change).await?.into_iter();
+    let new: Vec<_> = old.flat_map(|(key, value)| upgrade(&Entry { space, key, value: value.into() })).collect();
+    let (spaces, keys, values): (Vec<_>, Vec<_>, Vec<_>) =
+        new.iter().map(|entry| (entry.space as i16, &*entry.key, &*entry.value)).collect();
+    let add = "INSERT INTO hookyard_entries (space, key, value)
+        SELECT * FROM unnest($1::smallint[], $2::bytea[], $3::bytea[]) ON CONFLICT DO NOTHING";
+    query(add).bind(spaces).bind(keys).bind(values).execute(&mut *change).await?;
+    query("UPDATE hookyard_format SET version = $1").bind(FORMAT.cast_signed()).execute(change).await?;
+    Ok(())
+}
