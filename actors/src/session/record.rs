@@ -76,9 +76,8 @@ impl Record {
     pub async fn commit(&mut self, store: &Store) -> Result<(), Error> {
         if std::mem::take(&mut self.is_dirty) {
             self.batch.set(self.keys().head(), &self.head)?;
-            std::mem::replace(&mut self.listed, places(&self.head.info))
-                .into_iter()
-                .for_each(|key| self.batch.remove(key));
+            self.listed.drain(..).for_each(|key| self.batch.remove(key));
+            self.listed = places(&self.head.info);
             self.listed.iter().try_for_each(|key| self.batch.set(key.clone(), &self.head.info))?;
         }
         self.batch.commit(store).await

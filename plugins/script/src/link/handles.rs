@@ -26,7 +26,10 @@ pub(super) struct Handles {
 impl Handles {
     /// Gives the `attachments` field for a frame. A `forget` frame may be written to `out` ahead of it.
     pub fn lend(&mut self, attachments: &[Attachment], out: &mut BytesMut) -> Vec<u8> {
-        self.lists.sweep(out);
+        // Only the main socket carries lists, and a `forget` must keep its place among them.
+        if attachments.iter().any(|attachment| matches!(attachment, Attachment::List(_))) {
+            self.lists.sweep(out);
+        }
         let mut field = Vec::new();
         for attachment in attachments {
             field.push(if field.is_empty() { b'[' } else { b',' });
