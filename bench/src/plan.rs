@@ -21,8 +21,9 @@ const PROBE: Duration = Duration::from_millis(250);
 /// The target of a search that was given none, unless the chain is too slow for it even when it is idle.
 const USUAL_TARGET: Duration = Duration::from_millis(5);
 
-/// How often a run is repeated at a lower rate, when it does not hold what the short trials did.
-const RETREATS: u32 = 2;
+/// What the rate is multiplied by, each time that the measured run fails to confirm it. The first step is small, since
+/// a short trial can hold a tenth more than the plugins can take.
+const RETREATS: [f64; 3] = [0.9, 0.8, 0.7];
 
 /// How fast calls fall due.
 #[derive(Clone, Copy, Debug)]
@@ -136,9 +137,9 @@ impl Runner<'_> {
         let (mut run, mut trial) = self.measure(rate, length, kill, watch).await?;
         if let Some(found) = found {
             let holds = |run: &Run| run.unsent == 0 && run.figures.latency_us.p99 <= found.target_p99_us;
-            for _ in 0..RETREATS {
+            for retreat in RETREATS {
                 if !holds(&run) {
-                    rate = (rate * 0.7).round();
+                    rate = (rate * retreat).round();
                     (run, trial) = self.measure(rate, length, None, watch).await?;
                 }
             }
