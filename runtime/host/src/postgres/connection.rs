@@ -4,12 +4,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use hookyard_actors::replica::ReplicaId;
 use hookyard_actors::{Error, ErrorKind};
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{Connection as _, PgPool, query, query_scalar, raw_sql};
+use sqlx::{ConnectOptions, Connection as _, PgPool, query, query_scalar, raw_sql};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -41,12 +41,6 @@ pub(super) fn unavailable(place: &str, why: impl Display) -> Error {
     ErrorKind::Unavailable.because(format!("the store, {place}, is unavailable: {why}"))
 }
 
-/// Gives up on a database that has not answered within [`PATIENCE`].
-pub(super) async fn promptly<T>(work: impl Future<Output = Result<T, impl Into<anyhow::Error>>>) -> Result<T> {
-    let answer = tokio::time::timeout(PATIENCE, work).await;
-    answer.with_context(|| format!("it gave no answer in {PATIENCE:?}"))?.map_err(Into::into)
-}
-
 /// The replicas that hold their locks. None has the id 0.
 pub(super) async fn replicas_besides(
     id: ReplicaId,
@@ -62,6 +56,11 @@ pub(super) async fn replicas_besides(
 impl Connection {
     /// Also gives the session that holds the lock, which listens for notifications.
     pub async fn open(options: &PgConnectOptions) -> Result<(Arc<Self>, Holder)> {
+        // A pool would keep trying, and then report a timeout instead of the cause.
+        let mut first = options.connect().await?;
+        super::schema::prepare(&mut first).await?;
+        first.close().await?;
+
         let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).connect_lazy_with(options.clone());
         let mut listener = PgListener::connect_with(&own).await?;
         listener.eager_reconnect(false);

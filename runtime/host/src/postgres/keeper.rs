@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use hookyard_actors::replica::News;
 use hookyard_actors::{Error, ErrorKind};
 use sqlx::postgres::{PgConnectOptions, PgListener};
@@ -13,9 +13,10 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection::{Connection, Holder, PATIENCE, promptly, replicas_besides, unavailable};
+use super::address;
+use super::connection::{Connection, Holder, PATIENCE, replicas_besides, unavailable};
 use super::messages::{Outbox, Reader};
-use super::{address, schema};
+use super::schema::{self, Outdated};
 
 /// How often the connection is tested, or tried again, and the other replicas are counted.
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -73,7 +74,7 @@ impl Keeper {
 
     async fn keep(self: Arc<Self>) {
         let mut reader = None;
-        while let Some(opened) = self.closing.run_until_cancelled(self.open(&mut reader)).await {
+        while let Some(opened) = self.closing.run_until_cancelled(promptly(self.open(&mut reader))).await {
             match opened {
                 Ok((connection, mut holder, reader)) => {
                     if self.state.send_replace(Some(Ok(connection.clone()))).is_some() {
@@ -86,6 +87,12 @@ impl Keeper {
                     connection.lost.cancel();
                     tokio::join!(holder.leave(), timeout(PATIENCE, connection.pool.close())).1.ok();
                 }
+                Err(why) if why.is::<Outdated>() => {
+                    match self.closing.run_until_cancelled(schema::bring_up_to_date(&self.options)).await {
+                        Some(Err(why)) => self.fail(why),
+                        _ => continue,
+                    }
+                }
                 Err(why) => self.fail(why),
             }
             self.closing.run_until_cancelled(sleep(HEARTBEAT)).await;
@@ -95,11 +102,10 @@ impl Keeper {
 
     /// The reader outlives connections, so that each goes on where the last one stopped.
     async fn open<'a>(&self, reader: &'a mut Option<Reader>) -> Result<(Arc<Connection>, Holder, &'a mut Reader)> {
-        schema::prepare(&self.options).await?;
-        let (connection, holder) = promptly(Connection::open(&self.options)).await?;
+        let (connection, holder) = Connection::open(&self.options).await?;
         let reader = match reader {
             Some(reader) => reader,
-            None => reader.insert(promptly(Reader::at_end(&connection, &self.outbox)).await?),
+            None => reader.insert(Reader::at_end(&connection, &self.outbox).await?),
         };
         Ok((connection, holder, reader))
     }
@@ -133,7 +139,7 @@ impl Keeper {
                 let others = replicas_besides(connection.id, &mut *session).await?;
                 let abandoned = connection.tidy_claims(session, &others).await?;
                 connection.company.send_replace(others);
-                anyhow::Ok(abandoned)
+                Ok(abandoned)
             });
             for name in abandoned.await? {
                 // The next heartbeat finds again what there is no room for.
@@ -162,4 +168,8 @@ impl Keeper {
     fn down(&self, why: impl std::fmt::Display) -> Error {
         unavailable(&address::name(&self.options), why)
     }
+}
+
+async fn promptly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(PATIENCE, work).await.with_context(|| format!("it gave no answer in {PATIENCE:?}"))?
 }

@@ -8,24 +8,37 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, query, query_as, query_scalar, raw_sql};
 use tokio::time::timeout;
 
-use super::connection::{REPLICA_LOCK, promptly, replicas_besides};
+use super::connection::{REPLICA_LOCK, replicas_besides};
 
 const UPGRADE_LIMIT: Duration = Duration::from_secs(600);
 
-/// Makes the tables in a database that has none, upgrades those of an earlier hookyard, and refuses those of a later.
-pub(super) async fn prepare(options: &PgConnectOptions) -> Result<()> {
-    // A pool would keep trying, and then report a timeout instead of the cause.
-    let mut session = promptly(options.connect()).await?;
+/// The data needs [`bring_up_to_date`], which may take longer than connecting is allowed to.
+#[derive(Debug, thiserror::Error)]
+#[error("its data has an earlier format")]
+pub(super) struct Outdated;
+
+/// Makes the tables in a database that has none, and refuses those of another format.
+pub(super) async fn prepare(session: &mut PgConnection) -> Result<()> {
     ensure!(session.server_version_num().is_none_or(|version| version >= 140_000), "it is older than version 14");
-    let mut change = promptly(session.begin()).await?;
-    let found = promptly(format(&mut change)).await?;
+    let mut change = session.begin().await?;
+    let found = format(&mut change).await?;
     check_format(found)?;
-    if found < FORMAT {
-        let upgraded = timeout(UPGRADE_LIMIT, bring_up_to_date(&mut change)).await;
-        upgraded.with_context(|| format!("its data was not upgraded in {UPGRADE_LIMIT:?}"))??;
-    }
-    promptly(change.commit()).await?;
-    promptly(session.close()).await
+    ensure!(found == FORMAT, Outdated);
+    Ok(change.commit().await?)
+}
+
+/// Upgrades the data, unless another replica has done so first.
+pub(super) async fn bring_up_to_date(options: &PgConnectOptions) -> Result<()> {
+    let upgraded = timeout(UPGRADE_LIMIT, async {
+        let mut session = options.connect().await?;
+        let mut change = session.begin().await?;
+        if format(&mut change).await? < FORMAT {
+            upgrade_entries(&mut change).await?;
+        }
+        change.commit().await?;
+        Ok(session.close().await?)
+    });
+    upgraded.await.with_context(|| format!("its data was not upgraded in {UPGRADE_LIMIT:?}"))?
 }
 
 /// The format of the tables, which are made if there are none.
@@ -39,7 +52,7 @@ async fn format(change: &mut PgConnection) -> sqlx::Result<u32> {
     query_scalar("SELECT version FROM hookyard_format").fetch_one(change).await.map(i32::cast_unsigned)
 }
 
-async fn bring_up_to_date(change: &mut PgConnection) -> Result<()> {
+async fn upgrade_entries(change: &mut PgConnection) -> Result<()> {
     ensure!(
         replicas_besides(0, &mut *change).await?.is_empty(),
         "a replica of an earlier hookyard is using it; stop that one, so that the data can be upgraded"
