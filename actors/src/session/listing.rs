@@ -94,16 +94,6 @@ impl SessionQuery {
     }
 }
 
-/// Where a page begins. A cursor is these fields as a JSON array.
-#[derive(Deserialize)]
-struct Start {
-    order: Order,
-    /// Whether the page is read against the order, as the page before another is.
-    is_backward: bool,
-    /// The rest of the key that it starts past.
-    after: Option<String>,
-}
-
 impl Sessions<'_> {
     /// The sessions, by when they were last updated.
     pub async fn list(self, query: &SessionQuery) -> Result<Page<Arc<SessionInfo>>, Error> {
@@ -129,10 +119,11 @@ impl Sessions<'_> {
         paging: &Paging,
         is_wanted: impl Fn(&T) -> bool,
     ) -> Result<Page<T>, Error> {
-        let Start { order, is_backward, after } = match &paging.cursor {
-            None => Start { order: paging.order, is_backward: false, after: None },
-            Some(cursor) => serde_json::from_str(cursor)
-                .map_err(|_| ErrorKind::Invalid.because("cursor: it is not one that a page gave"))?,
+        // A cursor has the order, whether its page is read against that, and the rest of the key that it starts past.
+        let (order, is_backward, after) = match paging.cursor.as_deref().map(serde_json::from_str::<(_, _, String)>) {
+            None => (paging.order, false, None),
+            Some(Ok((order, is_backward, after))) => (order, is_backward, Some(after)),
+            Some(Err(_)) => return Err(ErrorKind::Invalid.because("cursor: it is not one that a page gave")),
         };
         let limit = paging.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT);
         let way = if (order == Order::Asc) == is_backward { Order::Desc } else { Order::Asc };
