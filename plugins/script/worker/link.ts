@@ -38,12 +38,9 @@ function flush(): void {
 }
 
 function write(): void {
-  const text = gathered
+  if (gathered) backlog.push(Buffer.from(gathered))
   gathered = ""
   gatheredFrames = 0
-  // A text that goes out whole is spared its copy into a buffer.
-  const sent = text && backlog.length === 0 ? Math.max(socket.write(text), 0) : 0
-  if (sent < Buffer.byteLength(text)) backlog.push(Buffer.from(text).subarray(sent))
   for (let next = backlog[0]; next; next = backlog[0]) {
     const written = Math.max(socket.write(next), 0)
     if (written < next.length) return void (backlog[0] = next.subarray(written))
