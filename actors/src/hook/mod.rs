@@ -6,6 +6,7 @@
 mod actor;
 mod api;
 mod chain;
+mod crossing;
 mod dispatch;
 pub mod events;
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::dispatch::{Call, decode};
+use super::crossing::decode;
+use super::dispatch::Call;
 use super::events::Body;
 use super::{Event, Handler, Hook, NAMED, Reading, Step, WorkerStage};
 use crate::wire::{MAX_BYTES, Payload};
