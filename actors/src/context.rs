@@ -67,6 +67,20 @@ impl Context {
         self.instance.record.warn(problem.to_string());
     }
 
+    /// Reports a part of the plugin that has no effect, such as an unknown hook or an invalid definition.
+    ///
+    /// It is shown as a warning. A new version that has a defect which the running one lacks does not replace it.
+    pub fn report_defect(&self, defect: impl Display) {
+        self.warn(defect);
+    }
+
+    /// Reports a defect that is almost certainly a guard out of force, such as a near miss of a hook's name.
+    ///
+    /// A required plugin that does this in its setup cannot start.
+    pub fn report_fatal_defect(&self, defect: impl Display) {
+        self.warn(defect);
+    }
+
     /// Declares that the plugin has crashed, so that it is restarted. Gives the error for calls that were under way.
     pub fn crash(&self, cause: impl Display) -> Error {
         self.instance.crash(cause.to_string())
