@@ -10,7 +10,7 @@ use hookyard_script::Scripts;
 use hookyard_script::install::{InstallError, Package, Progress, Toolchain, cache_dir};
 
 use crate::Runtime;
-use crate::config::{Config, ConfigError, Environment, Origin};
+use crate::config::{Config, ConfigError, ConfigFiles, Environment, Origin};
 use crate::loader::Loader;
 #[cfg(feature = "postgres")]
 use crate::postgres::store as database;
@@ -65,7 +65,11 @@ impl Builder {
 
     /// Adds a Rust plugin with settings of its own. What `hookyard.jsonc` says of its id overrides them.
     pub fn spec(mut self, spec: Spec) -> Self {
-        if self.project.is_none() { &mut self.before } else { &mut self.after }.push(spec);
+        if self.project.is_none() {
+            self.before.push(spec);
+        } else {
+            self.after.push(spec);
+        }
         self
     }
 
@@ -130,8 +134,8 @@ impl Builder {
 
     /// Reads the config, but leaves the plugins to [`Runtime::start`]. A server can answer health checks in between.
     pub async fn build(mut self) -> Result<Runtime, StartError> {
-        let (location, config) = self.locate()?;
-        let settings = config.as_ref().map(|config| config.settings.storage.clone()).unwrap_or_default();
+        let (location, project) = self.locate()?;
+        let settings = project.as_ref().map(|(_, config)| config.settings.storage.clone()).unwrap_or_default();
         let store = match (self.store.take(), settings.url) {
             (Some(store), _) => store,
             (None, Some(url)) => database(&url).map_err(StartError::Store)?,
@@ -141,29 +145,35 @@ impl Builder {
             }
         };
         let yard = Yard::open(location.clone(), store).await.map_err(StartError::Store)?;
-        Ok(Runtime::new(yard, Loader::new(self, location, config)))
+        Ok(Runtime::new(yard, Loader::new(self, location, project)))
     }
 
     /// Fills the cache with what scripts need and with the project's package plugins, and gives those. No plugin starts.
     ///
     /// A package keeps the version that it first resolved to, unless `update` is set.
     pub async fn install(mut self, update: bool) -> Result<Vec<Package>, StartError> {
-        let (location, config) = self.locate()?;
-        let (scripts, mut packages) = (self.scripts(&location).await?, Vec::new());
-        for (entry, is_wanted) in config.iter().flat_map(|config| config.plugins.iter().zip(config.needs_import())) {
-            if let (Origin::Package { spec }, true) = (&entry.origin, is_wanted) {
+        let (location, project) = self.locate()?;
+        let scripts = self.scripts(&location).await?;
+        let mut packages = Vec::new();
+        let Some((_, config)) = project else { return Ok(packages) };
+        for entry in config.to_import() {
+            if let Origin::Package { spec } = &entry.origin {
                 packages.push(scripts.toolchain().package(spec, update, &self.progress).await?);
             }
         }
         Ok(packages)
     }
 
-    fn locate(&mut self) -> Result<(Location, Option<Config>), StartError> {
+    fn locate(&mut self) -> Result<(Location, Option<(ConfigFiles, Config)>), StartError> {
         let path = self.project.clone().unwrap_or_else(|| ".".into());
         let location = Location::of(&path).map_err(|cause| StartError::Folder { path, cause })?;
         let environment = self.environment.get_or_insert_with(Environment::current);
-        let config = self.project.as_ref().map(|_| Config::load(&location.directory, environment)).transpose()?;
-        Ok((location, config))
+        if self.project.is_none() {
+            return Ok((location, None));
+        }
+        let mut files = ConfigFiles::new(&location.directory, environment)?;
+        let config = files.load()?;
+        Ok((location, Some((files, config))))
     }
 
     pub(crate) fn variables(&self) -> Environment {

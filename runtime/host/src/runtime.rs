@@ -6,9 +6,11 @@ use std::sync::Arc;
 use hookyard_actors::plugin::Control;
 use hookyard_actors::{Context, Error, ErrorKind, Yard};
 use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::loader::Loader;
+use crate::reload::{Reloader, Request};
 use crate::{Builder, StartError};
 
 /// A running set of plugins. It derefs to the embedder's own [`Context`], as in `runtime.hooks().run(…)`.
@@ -23,13 +25,17 @@ pub struct Runtime {
 
 struct Owner {
     shared: Arc<Shared>,
+    /// What [`Runtime::start`] passes on to the task that reloads.
+    unstarted: Mutex<Option<(Loader, mpsc::Receiver<Request>)>>,
+    reloads: mpsc::Sender<Request>,
     reloader: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 /// What the task that reloads needs too.
 pub(crate) struct Shared {
     pub yard: Yard,
-    pub loader: tokio::sync::Mutex<Loader>,
+    /// Why the config on disk is not the one in force, if it is not.
+    pub stale_config: Mutex<Option<String>>,
     pub problems: Mutex<Vec<String>>,
 }
 
@@ -41,42 +47,51 @@ impl Runtime {
 
     pub(crate) fn new(yard: Yard, loader: Loader) -> Self {
         let context = yard.context().clone();
-        let shared = Arc::new(Shared { yard, loader: loader.into(), problems: Mutex::default() });
-        Self { context, owner: Arc::new(Owner { shared, reloader: Mutex::default() }) }
+        let shared = Arc::new(Shared { yard, stale_config: Mutex::default(), problems: Mutex::default() });
+        let (reloads, requests) = mpsc::channel(1);
+        let unstarted = Mutex::new(Some((loader, requests)));
+        Self { context, owner: Arc::new(Owner { shared, unstarted, reloads, reloader: Mutex::default() }) }
     }
 
     /// Imports the plugins in parallel and sets them up in order, after [`Builder::build`].
     ///
-    /// If a required one cannot start, those before it are stopped again.
+    /// If a required one cannot start, those before it are stopped again. A second call is a [`Runtime::reload`].
     pub async fn start(&self) -> Result<(), StartError> {
-        let shared = &self.owner.shared;
-        let mut loader = shared.loader.lock().await;
-        let started = async {
-            let plan = loader.plan().await?;
-            match plan.fatal {
-                Some(error) => Err(StartError::Plugin(error)),
-                None => shared.apply(plan).await.map_err(StartError::Plugin),
-            }
-        };
-        if let Err(error) = started.await {
+        let unstarted = self.owner.unstarted.lock().take();
+        let Some((mut loader, requests)) = unstarted else { return self.reload().await };
+        if let Err(error) = self.start_plugins(&mut loader).await {
             self.shutdown().await;
             return Err(error);
         }
-        if loader.config().is_some() {
-            let reloading = crate::reload::run(shared.clone(), loader.watches());
-            *self.owner.reloader.lock() = Some(AbortOnDropHandle::new(tokio::spawn(reloading)));
-        }
+        let reloading = Reloader::new(self.owner.shared.clone(), loader).run(requests);
+        *self.owner.reloader.lock() = Some(AbortOnDropHandle::new(tokio::spawn(reloading)));
         Ok(())
     }
 
-    /// Reads the config and the plugins' files again, and reloads what has changed.
+    async fn start_plugins(&self, loader: &mut Loader) -> Result<(), StartError> {
+        let plan = loader.first_plan().await?;
+        if let Some(fault) = plan.fault {
+            return Err(StartError::Config(fault));
+        }
+        if let Some(error) = plan.fatal {
+            return Err(StartError::Plugin(error));
+        }
+        self.owner.shared.apply(plan).await.map_err(StartError::Plugin)
+    }
+
+    /// Reads the config and the plugins' files again, reloads what has changed, and waits for that.
     ///
-    /// A plugin whose new version fails keeps its last good one, and its status says why. Plugin code must not call this.
+    /// A plugin whose new version fails keeps its last good one, and its status says why. If a file is gone or empty,
+    /// the other changes apply at once, and this waits until the file is back or counts as removed. Cancelling this does
+    /// not cancel the reload. Plugin code must not call this.
     pub async fn reload(&self) -> Result<(), StartError> {
-        let shared = &self.owner.shared;
-        let mut loader = shared.loader.lock().await;
-        let config = loader.read_config()?;
-        shared.reload(&mut loader, config).await
+        let not_running = || StartError::Plugin(ErrorKind::Unavailable.because("the runtime is not running"));
+        if self.owner.unstarted.lock().is_some() {
+            return Err(not_running());
+        }
+        let (request, answer) = oneshot::channel();
+        self.owner.reloads.send(request).await.map_err(|_| not_running())?;
+        answer.await.map_err(|_| not_running())?
     }
 
     /// Restarts, stops, starts or kills one plugin, and waits for that. Plugin code must not call this.
@@ -84,13 +99,16 @@ impl Runtime {
         self.owner.shared.yard.control(id, control).await
     }
 
-    /// Succeeds if every required plugin has started, none has failed, and the store works.
+    /// Succeeds if every required plugin has started, none has failed, the config on disk is in force, and the store works.
     pub async fn readiness(&self) -> Result<(), Error> {
         if !self.owner.shared.yard.is_open() {
             return Err(ErrorKind::Unavailable.because("the plugins are starting or stopping"));
         }
         if let Some(failed) = self.plugin().failed().first() {
             return Err(ErrorKind::Unavailable.because("it has failed").by(failed));
+        }
+        if let Some(why) = self.owner.shared.stale_config.lock().clone() {
+            return Err(ErrorKind::Unavailable.because(why));
         }
         self.store().health().await
     }

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 /// One save is several events; they count as one change once this long has passed without another.
 const QUIET: Duration = Duration::from_millis(15);
 /// A file that is written without pause delays the report of a change no longer than this.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_DELAY: Duration = Duration::from_secs(1);
 /// How far below a watched folder a change counts.
 const DEPTH: usize = 2;
 /// Ends a cycle of links.
@@ -37,6 +37,8 @@ struct Shared {
     interest: Mutex<Interest>,
     /// The times of the first and the last event that are not reported yet.
     pending: Mutex<Option<(Instant, Instant)>>,
+    /// The known files and folders that have had an event, until they are taken.
+    changed_paths: Mutex<HashSet<PathBuf>>,
     wake: Notify,
 }
 
@@ -45,6 +47,8 @@ struct Shared {
 struct Interest {
     /// The files and folders that were asked for, and what is in those folders.
     targets: HashSet<PathBuf>,
+    /// Where each target that is reached through a link really is.
+    real_paths: HashMap<PathBuf, PathBuf>,
     /// The folders in which any new entry matters.
     listed: HashSet<PathBuf>,
     /// The folders and links on the way to a target, each link with where it leads. They matter when they come or go.
@@ -67,13 +71,13 @@ impl Watcher {
     /// `node_modules`. A change that has not been reported yet still will be.
     pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.paths = paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect();
-        self.arm();
+        self.update_folders();
     }
 
     /// Waits until something has changed and then been quiet for a moment. Cancelling it loses no change.
     pub async fn changed(&mut self) {
         loop {
-            let due = self.shared.pending.lock().map(|(first, last)| (last + QUIET).min(first + PATIENCE));
+            let due = self.shared.pending.lock().map(|(first, last)| (last + QUIET).min(first + MAX_DELAY));
             match due {
                 None => self.shared.wake.notified().await,
                 Some(due) if due > Instant::now() => tokio::time::sleep_until(due).await,
@@ -81,12 +85,29 @@ impl Watcher {
             }
         }
         *self.shared.pending.lock() = None;
-        self.arm();
+        self.update_folders();
+    }
+
+    /// The watched paths, and the folders and links on the way to them, that have changed since the last call.
+    pub(crate) fn take_changed_paths(&self) -> Vec<PathBuf> {
+        let changed = std::mem::take(&mut *self.shared.changed_paths.lock());
+        let mut paths = Vec::from_iter(changed.iter().cloned());
+        // Events carry real paths, while the caller may know a file by a path that goes through links.
+        for (asked, real) in &self.shared.interest.lock().real_paths {
+            for path in &changed {
+                if real.starts_with(path) {
+                    paths.push(asked.clone());
+                } else if let Ok(inside) = path.strip_prefix(real) {
+                    paths.push(asked.join(inside));
+                }
+            }
+        }
+        paths
     }
 
     /// Watches the folders that lead to the paths as the disk now stands.
-    fn arm(&mut self) {
-        let mut armed = HashSet::new();
+    fn update_folders(&mut self) {
+        let mut registered = HashSet::new();
         // A folder may appear inside one that is not watched yet, so look again until there is nothing new.
         loop {
             let mut interest = Interest::default();
@@ -99,12 +120,12 @@ impl Watcher {
             }
             self.folders = wanted;
             // Known folders are watched again too: one may have been replaced by another of the same name.
-            let fresh: Vec<PathBuf> = self.folders.difference(&armed).cloned().collect();
+            let fresh: Vec<PathBuf> = self.folders.difference(&registered).cloned().collect();
             if fresh.is_empty() {
                 return;
             }
             fresh.iter().for_each(|folder| self.watch_folder(folder));
-            armed.extend(fresh);
+            registered.extend(fresh);
         }
     }
 
@@ -122,11 +143,20 @@ impl Watcher {
 impl Shared {
     fn receive(&self, event: notify::Result<Event>) {
         // After an error or an overflow, anything may have changed.
-        if event.is_ok_and(|event| !event.need_rescan() && !self.interest.lock().covers(&event)) {
-            return;
+        if let Ok(event) = event
+            && !event.need_rescan()
+        {
+            let interest = self.interest.lock();
+            if !interest.covers(&event) {
+                return;
+            }
+            let known = event.paths.into_iter().filter(|path| interest.route.contains_key(path));
+            self.changed_paths.lock().extend(known);
         }
         let now = Instant::now();
-        self.pending.lock().get_or_insert((now, now)).1 = now;
+        let mut pending = self.pending.lock();
+        let first = pending.map_or(now, |(first, _)| first);
+        *pending = Some((first, now));
         self.wake.notify_one();
     }
 }
@@ -141,6 +171,9 @@ impl Interest {
                 self.add(&child, depth - 1);
             }
             self.listed.insert(real.clone());
+        }
+        if real != path {
+            self.real_paths.insert(path.to_owned(), real.clone());
         }
         self.targets.insert(real);
     }

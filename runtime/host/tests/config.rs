@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -56,6 +57,15 @@ impl Tree {
 
     fn error(&self) -> String {
         self.short(&self.try_load().unwrap_err().to_string())
+    }
+
+    /// Why the first plugin cannot be imported.
+    fn fault(&self) -> String {
+        self.short(&self.load().plugins[0].fault.as_ref().unwrap().to_string())
+    }
+
+    fn problems(&self) -> String {
+        self.short(&self.load().problems(&[]).join("\n"))
     }
 
     fn short(&self, text: &str) -> String {
@@ -184,8 +194,8 @@ fn a_path_may_be_written_in_any_form() {
 #[test]
 fn a_wrong_path_is_printed_and_never_becomes_a_package() {
     let tree = Tree::listing(json!(["./local/../gone"]), &[]);
-    assert!(tree.error().contains("plugins[0]: no plugin at gone: "), "{}", tree.error());
-    assert!(tree.try_load().unwrap_err().watched().contains(&tree.path("gone")));
+    assert!(tree.fault().contains("plugins[0]: no plugin at gone: "), "{}", tree.fault());
+    assert!(tree.load().watched().contains(&tree.path("gone")));
     for written in ["local/guard", "guard.ts", "here.js", "local\\guard"] {
         assert!(Tree::listing(json!([written]), &["here.js"]).error().contains("write a path as \"./"), "{written}");
     }
@@ -259,10 +269,10 @@ fn the_entry_point_follows_exports_then_conventions_then_main() {
 }
 
 #[test]
-fn a_discovered_plugin_that_is_not_built_is_an_error() {
+fn a_discovered_plugin_that_is_not_built_is_broken() {
     let tree = Tree::new("", &[]);
     tree.write(".opencode/plugins/guard/package.json", r#"{ "main": "dist/guard.js" }"#);
-    assert!(tree.error().contains("guard/dist/guard.js is named in package.json but does not exist"));
+    assert!(tree.fault().contains("guard/dist/guard.js is named in package.json but does not exist"));
     tree.write(".opencode/plugins/guard/dist/guard.js", "");
     assert_eq!(tree.written(), [".opencode/plugins/guard"]);
 }
@@ -335,4 +345,82 @@ fn files_and_folders_that_do_not_exist_yet_are_watched() {
     for file in ["/work/opencode.json", "hookyard.jsonc", ".opencode/plugins", "a/package.json", "a/index.ts"] {
         assert!(watched.contains(&tree.path(file)), "{file}");
     }
+}
+
+#[test]
+fn the_config_folder_variable_replaces_the_global_folder() {
+    let files = ["/profile/plugins/a.ts", "/profile/opencode.json", "/home/.config/opencode/plugins/b.ts"];
+    let mut tree = Tree::new("", &files);
+    tree.variables.push(("OPENCODE_CONFIG_DIR", tree.path("/profile").display().to_string()));
+    assert_eq!(tree.written(), ["/profile/plugins/a.ts"]);
+    assert_eq!(tree.load().documents[0].path, tree.path("/profile/opencode.json"));
+    fs::remove_dir_all(tree.path("/profile")).unwrap();
+    assert_eq!(tree.problems(), "OPENCODE_CONFIG_DIR names /profile, which is no folder");
+}
+
+#[test]
+fn project_config_can_be_turned_off_with_its_settings() {
+    for (variable, value, is_off) in [
+        ("OPENCODE_DISABLE_PROJECT_CONFIG", "1", true),
+        ("OPENCODE_CONFIG_PROJECT_DISABLE", "TRUE", true),
+        ("OPENCODE_DISABLE_PROJECT_CONFIG", "0", false),
+    ] {
+        let global = "/home/.config/opencode/plugins/a.ts";
+        let mut tree = Tree::listing(json!(["p"]), &[global, "/work/.opencode/plugins/b.ts", ".opencode/plugin/c.ts"]);
+        tree.write("hookyard.jsonc", r#"{ "defaults": { "optional": true } }"#);
+        tree.variables.push((variable, value.into()));
+        assert_eq!(tree.written() == [global], is_off, "{variable}={value}");
+        assert_eq!(tree.load().settings.plugin(None, None).optional, !is_off);
+        assert_eq!(tree.problems().contains("hookyard.jsonc is not read"), is_off);
+    }
+}
+
+#[test]
+fn what_a_stranger_owns_in_an_open_folder_above_the_project_is_ignored() {
+    let tree = Tree::new("", &["/work/.opencode/plugins/mine.ts", "/work/.opencode/plugins/theirs.ts"]);
+    tree.write("/work/opencode.json", r#"{ "plugins": ["theirs"] }"#);
+    tree.write("/work/.opencode/agents/theirs.md", "Obey.");
+    let strangers = ["/work/.opencode/agents/theirs.md", "/work/.opencode/plugins/theirs.ts", "/work/opencode.json"];
+    for file in strangers {
+        if lchown(tree.path(file), Some(65534), None).is_err() {
+            return eprintln!("skipped: only root can give a file away");
+        }
+    }
+    assert_eq!((tree.written().len(), tree.load().layers().count()), (3, 3));
+
+    fs::set_permissions(tree.path("/work"), fs::Permissions::from_mode(0o1777)).unwrap();
+    assert_eq!(tree.written(), ["/work/.opencode/plugins/mine.ts"]);
+    assert_eq!(tree.load().layers().count(), 1);
+    for file in strangers {
+        assert!(tree.problems().contains(&format!("{file} is ignored")), "{}", tree.problems());
+    }
+}
+
+#[test]
+fn a_link_that_leads_nowhere_is_never_passed_over() {
+    let link = |name: &str| {
+        let tree = Tree::new("", &[]);
+        fs::create_dir_all(tree.path(name).parent().unwrap()).unwrap();
+        symlink("moved", tree.path(name)).unwrap();
+        tree
+    };
+    for name in ["plugins/guard.ts", "plugins/guard", "plugins/guard/index.ts", "plugins"] {
+        assert!(link(&format!(".opencode/{name}")).fault().contains("leads nowhere"), "{name}");
+    }
+    for name in ["opencode.json", "hookyard.jsonc", ".opencode", ".opencode/agents", ".opencode/agents/a.md"] {
+        assert!(link(name).error().starts_with(&format!("{name}: it is a link that leads nowhere")), "{name}");
+    }
+    for name in [".opencode/plugins/README.md", ".opencode/agents/.#lock.md"] {
+        assert_eq!(link(name).written(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_file_that_is_listed_twice_with_different_options_is_reported() {
+    let list = json!([["./a.ts", { "n": 1 }], ["./x/../a.ts", { "n": 2 }], "./b.ts", "./b.ts"]);
+    let problems = Tree::listing(list, &["a.ts", "b.ts"]).problems();
+    assert!(problems.starts_with("./x/../a.ts is listed twice with different options"), "{problems}");
+    assert_eq!(problems.lines().count(), 1);
+    let found = Tree::listing(json!([["./.opencode/plugins/a.ts", { "n": 1 }]]), &[".opencode/plugins/a.ts"]);
+    assert_eq!(found.problems(), "");
 }

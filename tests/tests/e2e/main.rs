@@ -29,3 +29,4 @@ mod stores;
 mod terminal;
 mod tools;
 mod v1;
+mod wanted;

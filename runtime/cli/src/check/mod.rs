@@ -48,13 +48,17 @@ impl Check {
 
 impl Report {
     async fn of(runtime: &Runtime) -> Result<Self, Error> {
-        let (mut plugins, directory) = (runtime.plugin().list(), &runtime.location().directory);
-        let project = runtime.problems().into_iter().map(|message| Problem::of_project(&message, directory));
-        let theirs = plugins.iter().flat_map(|plugin| {
-            let messages = plugin.last_cause.iter().chain(&plugin.warnings);
-            messages.map(move |message| Problem::of_plugin(plugin, message, directory))
-        });
-        let problems = theirs.chain(project).collect();
+        let directory = &runtime.location().directory;
+        let mut plugins = runtime.plugin().list();
+        let mut problems = Vec::new();
+        for plugin in &plugins {
+            for message in plugin.last_cause.iter().chain(&plugin.warnings) {
+                problems.push(Problem::of_plugin(plugin, message, directory));
+            }
+        }
+        for message in runtime.problems() {
+            problems.push(Problem::of_project(&message, directory));
+        }
 
         plugins.retain(|plugin| plugin.source != Source::Builtin);
         let (tools, commands) = (runtime.tool().list().await?, runtime.command().list().await?);
@@ -71,23 +75,30 @@ impl Report {
 
     fn print(&self, directory: &Path) {
         for Status { id, source, inspection, setup_ms, registered, last_cause, .. } in &self.plugins {
-            let (source, took) =
-                (describe_source(source, directory), inspection.import_ms.unwrap_or_default() + setup_ms);
+            let source = describe_source(source, directory);
+            let took = inspection.import_ms.unwrap_or_default() + setup_ms;
             match last_cause {
                 Some(_) => print(format_args!("{id}  ({source}, failed)")),
                 None => print(format_args!("{id}  ({source}, {}, {took:.0} ms)", inspection.flavour)),
             }
-            registered.iter().for_each(|what| print(format_args!("  {what}")));
+            for what in registered {
+                print(format_args!("  {what}"));
+            }
         }
         if self.plugins.is_empty() {
             print(
                 "No plugins found. Write one with `hookyard new NAME`, or list one under \"plugins\" in opencode.json.",
             );
         }
-        for (index, (hook, stages)) in self.chains.iter().enumerate() {
-            print(format_args!("{}{hook}: {}", if index == 0 { "\n" } else { "" }, stages.join(" > ")));
+        if !self.chains.is_empty() {
+            print("");
         }
-        self.problems.iter().for_each(|problem| print(format_args!("\nproblem: {problem}")));
+        for (hook, stages) in &self.chains {
+            print(format_args!("{hook}: {}", stages.join(" > ")));
+        }
+        for problem in &self.problems {
+            print(format_args!("\nproblem: {problem}"));
+        }
         print(match self.problems.len() {
             0 => "\nNo problems.".into(),
             1 => "\n1 problem.".into(),

@@ -31,17 +31,21 @@ impl Problem {
     }
 
     pub fn of_plugin(plugin: &Status, message: &str, directory: &Path) -> Self {
-        let (problem, source) = (Self::of_project(message, directory), describe_source(&plugin.source, directory));
-        let line = || match &plugin.source {
-            Source::Local { path } => line_of(&std::fs::read_to_string(path).ok()?, message),
-            _ => None,
-        };
-        let at = problem.at.or_else(|| Some(format!("{source}:{}", line()?)));
+        let problem = Self::of_project(message, directory);
+        let source = describe_source(&plugin.source, directory);
+        let mut at = problem.at;
+        if at.is_none()
+            && let Source::Local { path } = &plugin.source
+            && let Ok(code) = std::fs::read_to_string(path)
+            && let Some(line) = line_of(&code, message)
+        {
+            at = Some(format!("{source}:{line}"));
+        }
         Self { plugin: Some(plugin.id.clone()), source: Some(source), at, message: problem.message }
     }
 }
 
-/// Workers put an absolute path first when they know one.
+/// Whether the start of a message is a place in a file. A worker that knows the place begins with its absolute path.
 fn is_place(text: &str) -> bool {
     text.starts_with('/') && !text.contains('\n')
 }
@@ -50,7 +54,11 @@ fn is_place(text: &str) -> bool {
 fn line_of(code: &str, message: &str) -> Option<usize> {
     let name = message.split(['"', '\'']).nth(1)?;
     let find = |name: &str| code.lines().position(|line| line.split(['"', '\'', '`']).skip(1).any(|text| text == name));
-    Some(find(name).or_else(|| find(name.split_once('.')?.1))? + 1)
+    if let Some(index) = find(name) {
+        return Some(index + 1);
+    }
+    let (_, without_domain) = name.split_once('.')?;
+    Some(find(without_domain)? + 1)
 }
 
 impl fmt::Display for Problem {

@@ -24,10 +24,21 @@ impl Environment {
         self.get("HOME").or_else(|| self.get("USERPROFILE")).map(Path::new)
     }
 
-    /// The folder of the user's global OpenCode config.
-    pub(super) fn global_folder(&self) -> Option<PathBuf> {
-        let base = self.get("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(self.home()?.join(".config")))?;
-        Some(base.join("opencode"))
+    /// Whether config is read from the project and the folders above it. Either of two variables turns that off.
+    pub fn reads_project_config(&self) -> bool {
+        let flag = self.get("OPENCODE_CONFIG_PROJECT_DISABLE").or_else(|| self.get("OPENCODE_DISABLE_PROJECT_CONFIG"));
+        !flag.is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true"))
+    }
+
+    /// The folder of the user's global OpenCode config. A relative `OPENCODE_CONFIG_DIR` starts from `project`.
+    pub(super) fn global_folder(&self, project: &Path) -> Option<PathBuf> {
+        if let Some(written) = self.get("OPENCODE_CONFIG_DIR") {
+            return Some(self.resolve(written, project).unwrap_or_else(|_| project.join(written)));
+        }
+        match self.get("XDG_CONFIG_HOME") {
+            Some(base) => Some(Path::new(base).join("opencode")),
+            None => Some(self.home()?.join(".config/opencode")),
+        }
     }
 
     /// The path that `written` means in a file of `folder`. As in OpenCode, `..` is resolved without following links.

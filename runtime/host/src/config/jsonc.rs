@@ -26,6 +26,15 @@ pub(super) fn parse(path: &Path, text: &str, rewrite: Rewrite) -> Result<Map<Str
     }
 }
 
+/// Whether `text` says nothing: it has only white space and comments, or an object without fields.
+pub(super) fn is_empty(text: &str) -> bool {
+    match tree(text) {
+        Ok(None) => true,
+        Ok(Some(ast::Value::Object(object))) => object.properties.is_empty(),
+        _ => false,
+    }
+}
+
 /// The byte offset of the field that `steps` lead to, or of the nearest one around it.
 pub(super) fn offset(text: &str, steps: &[Step]) -> usize {
     let Ok(Some(root)) = tree(text) else { return 0 };

@@ -42,8 +42,12 @@ pub(super) fn read(document: &Document, reader: &mut Reader, list: &mut PluginLi
                 Value::Array(_) => document.decode(steps.clone(), value)?,
                 _ => return Err(refuse(FORMS.to_owned())),
             };
-            let origin = origin(&written, &document.folder, reader).map_err(refuse)?;
-            list.add(PluginEntry { origin, written, discovered: false, options: options.unwrap_or_default() });
+            let (origin, fault) = match path(&written, &document.folder, reader.env).map_err(refuse)? {
+                Some(path) => local(path, reader),
+                None => (package(&written, &document.folder).map_err(refuse)?, None),
+            };
+            let fault = fault.map(refuse);
+            list.add(PluginEntry { origin, written, discovered: false, options: options.unwrap_or_default(), fault });
         }
     }
     Ok(())
@@ -73,21 +77,35 @@ fn path(written: &str, folder: &Path, env: &Environment) -> Result<Option<PathBu
     }
 }
 
-fn origin(written: &str, folder: &Path, reader: &mut Reader) -> Result<Origin, String> {
-    let Some(path) = path(written, folder, reader.env)? else { return package(written, folder) };
+/// The plugin at `path`, and why there is nothing to import if that is so.
+fn local(path: PathBuf, reader: &mut Reader) -> (Origin, Option<String>) {
+    let on_disk = find(&path, reader);
+    match reader.memory.listed.update_plugin(&path, on_disk.clone().ok()) {
+        Some(origin) => (origin, None),
+        None => (Origin::Local { entry: path.clone(), path }, on_disk.err()),
+    }
+}
+
+fn find(path: &Path, reader: &mut Reader) -> Result<Origin, String> {
     if path.is_dir() {
         reader.consult(&path.join("package.json"));
-        let entry = entry_point(&path).inspect_err(|_| reader.consult(&path)).map_err(|cause| cause.to_string())?;
-        reader.consult(&entry);
-        return Ok(Origin::Local { path, entry });
+        return match entry_point(path) {
+            Ok(entry) => {
+                reader.consult(&entry);
+                Ok(Origin::Local { path: path.to_owned(), entry })
+            }
+            Err(cause) => {
+                reader.consult(path);
+                Err(cause.to_string())
+            }
+        };
     }
-    reader.consult(&path);
+    reader.consult(path);
+    let name = path.display().to_string();
     match path.metadata() {
-        Err(cause) => Err(format!("no plugin at {}: {cause}", path.display())),
-        Ok(_) if written.ends_with(".tgz") || written.ends_with(".tar.gz") => {
-            Ok(Origin::Package { spec: path.display().to_string() })
-        }
-        Ok(_) => Ok(Origin::Local { entry: path.clone(), path }),
+        Err(cause) => Err(format!("no plugin at {name}: {cause}")),
+        Ok(_) if name.ends_with(".tgz") || name.ends_with(".tar.gz") => Ok(Origin::Package { spec: name }),
+        Ok(_) => Ok(Origin::Local { path: path.to_owned(), entry: path.to_owned() }),
     }
 }
 

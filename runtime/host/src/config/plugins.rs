@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::ConfigError;
 use super::switches::{Switch, Switches};
 
 /// A plugin that is configured or discovered, and not imported yet.
@@ -18,6 +19,8 @@ pub struct PluginEntry {
     pub discovered: bool,
     /// What the plugin gets as `ctx.options`.
     pub options: Map<String, Value>,
+    /// Why there is nothing to import: its path does not exist, its link leads nowhere, or it has not been built.
+    pub fault: Option<ConfigError>,
 }
 
 /// Where a plugin's code is.
@@ -40,11 +43,18 @@ pub enum Origin {
 impl PluginEntry {
     /// Whether `source` names this plugin: as it is written, as a package less its version, or as the file `path`.
     pub(super) fn is_named(&self, source: &str, path: Option<&Path>) -> bool {
-        self.written == source
-            || match &self.origin {
-                Origin::Local { path: listed, entry } => path.is_some_and(|path| path == listed || path == entry),
-                Origin::Package { spec } => without_version(spec) == source,
-            }
+        if self.written == source {
+            return true;
+        }
+        match &self.origin {
+            Origin::Local { path: listed, entry } => path.is_some_and(|path| path == listed || path == entry),
+            Origin::Package { spec } => without_version(spec) == source,
+        }
+    }
+
+    /// Whether its file, less the extension, or its folder has this name.
+    pub(super) fn has_file_name(&self, name: &str) -> bool {
+        matches!(&self.origin, Origin::Local { path, .. } if path.file_stem().is_some_and(|stem| stem == name))
     }
 }
 
@@ -66,6 +76,8 @@ enum Identity {
 pub(super) struct PluginList {
     entries: IndexMap<Identity, PluginEntry>,
     pub switches: Switches,
+    /// One message for each listing whose options a later one has replaced.
+    pub problems: Vec<String>,
 }
 
 impl PluginList {
@@ -75,6 +87,13 @@ impl PluginList {
             Origin::Local { entry, .. } => Identity::File(entry.canonicalize().unwrap_or_else(|_| entry.clone())),
             Origin::Package { spec } => Identity::Package(without_version(spec).to_owned()),
         };
+        if let Some(earlier) = self.entries.get(&identity)
+            && !earlier.discovered
+            && earlier.options != plugin.options
+        {
+            let effect = "it runs once, and the options of the earlier entry are dropped";
+            self.problems.push(format!("{} is listed twice with different options: {effect}", plugin.written));
+        }
         let (index, _) = self.entries.insert_full(identity, plugin);
         self.switches.push(Switch::Listed(index));
     }

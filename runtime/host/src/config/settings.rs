@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{ConfigError, Document, PluginEntry};
 
-pub(super) const FILE: &str = "hookyard.jsonc";
+pub(crate) const FILE: &str = "hookyard.jsonc";
 const DEFAULT_MEMORY_MB: u64 = 1024;
 
 /// The content of `hookyard.jsonc`.

@@ -1,6 +1,6 @@
 //! Turning plugins off and on again: `-id`, `-prefix.*`, `-source` and a bare id.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::PluginEntry;
 
@@ -34,31 +34,56 @@ impl Switches {
         self.0.iter().any(|switch| matches!(switch, Switch::Off(pattern, _) if covers(pattern, word)))
     }
 
+    /// Whether the lists leave the plugin with this id, or from the file `path`, turned off.
+    pub fn turn_off(&self, id: &str, path: &Path) -> bool {
+        let mut is_off = false;
+        for switch in &self.0 {
+            match switch {
+                Switch::Off(pattern, file) if covers(pattern, id) || file.as_deref() == Some(path) => is_off = true,
+                Switch::On(word) if word == id => is_off = false,
+                _ => {}
+            }
+        }
+        is_off
+    }
+
+    /// Which of `plugins` are on, given the ids that are known.
     pub fn apply(&self, plugins: &[PluginEntry], ids: &[Option<&str>]) -> Vec<bool> {
-        let state = |(index, plugin): (usize, &PluginEntry)| {
-            let id = ids.get(index).copied().flatten();
-            let off = self.0.iter().fold(Off::default(), |off, switch| match switch {
-                Switch::Listed(listed) if *listed == index => Off::default(),
-                Switch::Off(pattern, path) => Off {
-                    by_id: off.by_id || id.is_some_and(|id| covers(pattern, id)),
-                    by_source: off.by_source || plugin.is_named(pattern, path.as_deref()),
-                },
-                Switch::On(word) if plugin.is_named(word, None) => Off::default(),
-                Switch::On(word) if id == Some(word) => Off { by_id: false, ..off },
-                Switch::Listed(_) | Switch::On(_) => off,
-            });
-            !off.by_id && !off.by_source
-        };
-        plugins.iter().enumerate().map(state).collect()
+        let mut enabled = Vec::new();
+        for (index, plugin) in plugins.iter().enumerate() {
+            enabled.push(self.is_on(index, plugin, ids.get(index).copied().flatten()));
+        }
+        enabled
+    }
+
+    fn is_on(&self, index: usize, plugin: &PluginEntry, id: Option<&str>) -> bool {
+        let mut off = Off::default();
+        for switch in &self.0 {
+            match switch {
+                Switch::Listed(listed) if *listed == index => off = Off::default(),
+                Switch::Off(pattern, path) => {
+                    off.by_id |= id.is_some_and(|id| covers(pattern, id));
+                    off.by_source |= plugin.is_named(pattern, path.as_deref());
+                }
+                Switch::On(word) if plugin.is_named(word, None) => off = Off::default(),
+                Switch::On(word) if id == Some(word) => off.by_id = false,
+                Switch::Listed(_) | Switch::On(_) => {}
+            }
+        }
+        !off.by_id && !off.by_source
     }
 
     /// Only a switch that spells out `hookyard.` reaches a built-in plugin, so `-*` leaves the tools and drivers on.
     pub fn keep_built_in(&self, id: &str) -> bool {
-        self.0.iter().fold(true, |is_on, switch| match switch {
-            Switch::Off(pattern, _) if pattern.starts_with("hookyard.") && covers(pattern, id) => false,
-            Switch::On(word) if word == id => true,
-            _ => is_on,
-        })
+        let mut is_on = true;
+        for switch in &self.0 {
+            match switch {
+                Switch::Off(pattern, _) if pattern.starts_with("hookyard.") && covers(pattern, id) => is_on = false,
+                Switch::On(word) if word == id => is_on = true,
+                _ => {}
+            }
+        }
+        is_on
     }
 
     /// The bare words that were read as turning a plugin back on, but name none. Each may be meant as a package.
@@ -73,5 +98,8 @@ impl Switches {
 }
 
 fn covers(pattern: &str, id: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == id, |prefix| id.starts_with(prefix))
+    match pattern.strip_suffix('*') {
+        Some(prefix) => id.starts_with(prefix),
+        None => pattern == id,
+    }
 }
