@@ -1,5 +1,7 @@
 //! The host's config and address, as plugins see them. What a config means is the host's business.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -15,13 +17,20 @@ pub trait Configuration: Send + Sync + 'static {
 
     /// The plugins that put it into effect, each with its part of it as options.
     fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error>;
+
+    /// The files and folders that it comes from, or would if they existed. Agents need permission to change them.
+    fn protected_paths(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 #[derive(Default)]
-struct Shelf {
+struct State {
     base: Mutex<Option<Arc<dyn Configuration>>>,
     layers: Mutex<Vec<(Context, Object)>>,
     url: Mutex<Option<String>>,
+    /// By the id of the plugin that named them.
+    protected: Mutex<HashMap<String, Vec<PathBuf>>>,
 }
 
 /// The host's config, from [`Context::config`].
@@ -38,22 +47,36 @@ impl Context {
 impl Config<'_> {
     /// Sets the config. This is for the host, which publishes `config.updated` once a change is in effect.
     pub fn provide(self, config: Arc<dyn Configuration>) {
-        *self.shelf().base.lock() = Some(config);
+        *self.state().base.lock() = Some(config);
+    }
+
+    /// Names files and folders that agents need permission to change, besides those of the config.
+    ///
+    /// This replaces what the same plugin named before. It outlasts the plugin, so that a crash lifts nothing.
+    pub fn protect(self, paths: Vec<PathBuf>) {
+        self.state().protected.lock().insert(self.0.id().to_string(), paths);
+    }
+
+    pub(crate) fn protected_paths(self) -> Vec<PathBuf> {
+        let base = self.state().base.lock().clone();
+        let mut paths = base.map(|base| base.protected_paths()).unwrap_or_default();
+        paths.extend(self.state().protected.lock().values().flatten().cloned());
+        paths
     }
 
     /// Tells plugins where the HTTP API is served. This is for the host, before it starts them.
     pub fn serve_at(self, url: &str) {
-        *self.shelf().url.lock() = Some(url.into());
+        *self.state().url.lock() = Some(url.into());
     }
 
     /// Where the HTTP API is served, if it is.
     pub fn url(self) -> Option<String> {
-        self.shelf().url.lock().clone()
+        self.state().url.lock().clone()
     }
 
     /// The config, with what running plugins have added to it. It is empty if the host has none.
     pub fn get(self) -> Result<Object, Error> {
-        let base = self.shelf().base.lock().clone();
+        let base = self.state().base.lock().clone();
         base.map_or_else(|| Ok(Object::new()), |base| base.merged(&self.layers()))
     }
 
@@ -61,8 +84,8 @@ impl Config<'_> {
     ///
     /// The transforms that this adds hold the config beneath the layer, so the plugin restarts when that changes.
     pub async fn extend(self, layer: Object) -> Result<(), Error> {
-        let (ctx, shelf, mut layers) = (self.0, self.shelf(), self.layers());
-        let base = shelf.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
+        let (ctx, state, mut layers) = (self.0, self.state(), self.layers());
+        let base = state.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
         let (changes, before) = (ctx.hub.bus.subscribe(Some(vec!["config.updated".into()])), base.plugins(&layers)?);
         layers.push(layer.clone());
         let is_new =
@@ -70,7 +93,7 @@ impl Config<'_> {
         for spec in base.plugins(&layers)?.into_iter().filter(is_new) {
             spec.overrule(ctx).await?;
         }
-        shelf.layers.lock().push((ctx.clone(), layer));
+        state.layers.lock().push((ctx.clone(), layer));
 
         let (restarting, stopping) = (ctx.clone(), ctx.clone());
         ctx.spawn(async move {
@@ -79,7 +102,7 @@ impl Config<'_> {
             Ok(())
         });
         ctx.defer(async move {
-            let mut layers = shelf.layers.lock();
+            let mut layers = state.layers.lock();
             if let Some(at) = layers.iter().position(|(owner, _)| Arc::ptr_eq(&owner.instance, &stopping.instance)) {
                 layers.remove(at);
                 layers[at..].iter().for_each(|(above, _)| above.request_restart());
@@ -90,10 +113,10 @@ impl Config<'_> {
     }
 
     fn layers(self) -> Vec<Object> {
-        self.shelf().layers.lock().iter().map(|(_, layer)| layer.clone()).collect()
+        self.state().layers.lock().iter().map(|(_, layer)| layer.clone()).collect()
     }
 
-    fn shelf(self) -> Arc<Shelf> {
+    fn state(self) -> Arc<State> {
         self.0.hub.service()
     }
 }

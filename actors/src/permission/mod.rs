@@ -2,6 +2,7 @@
 
 mod elsewhere;
 mod path;
+mod protected;
 mod request;
 mod rule;
 
@@ -12,10 +13,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use elsewhere::Inquiry;
 pub use path::Access;
+pub use protected::{Protected, RECONFIGURE};
 pub(crate) use request::operations;
 pub use request::{Attendant, Reply, Request};
 pub use rule::{Effect, Rule};
 
+use crate::domains::agent::Agent;
 use crate::hook::events::Evaluation;
 use crate::hook::{Evaluate, Hooks};
 use crate::{Context, Error, ErrorKind, Object};
@@ -104,11 +107,14 @@ impl Permissions<'_> {
         self.enforce(check, evaluation).await
     }
 
-    /// The rules that apply: the agent's, then the session's. An agent that is not known has those of the default one.
+    /// The rules that apply: the agent's, then the session's. An unknown agent has no rights, so that is an error.
     pub async fn rules(self, session_id: &str, agent: Option<&str>) -> Result<Vec<Rule>, Error> {
-        let agents = self.0.ctx.agent().snapshot().await?;
-        let agent = agent.and_then(|id| agents.get(id)).or(agents.values().next());
-        let mut rules = agent.map_or_else(Rule::defaults, |agent| agent.permissions.clone());
+        let agent = self.0.ctx.agent().get_or_default(agent).await?;
+        self.rules_of(&agent, session_id).await
+    }
+
+    async fn rules_of(self, agent: &Agent, session_id: &str) -> Result<Vec<Rule>, Error> {
+        let mut rules = agent.permissions.clone();
         rules.extend(self.0.ctx.session().rules(session_id).await?);
         Ok(rules)
     }
@@ -116,16 +122,16 @@ impl Permissions<'_> {
     /// Applies the rules and then, unless they deny, the `evaluate` hook.
     pub(crate) async fn evaluate(self, check: &Check) -> Result<Evaluation, Error> {
         let Check { session_id, agent, source, action: Action { action, resources, metadata, .. } } = check.clone();
-        let rules = self.rules(&session_id, agent.as_deref()).await?;
+        let agent = self.0.ctx.agent().get_or_default(agent.as_deref()).await?;
+        let rules = self.rules_of(&agent, &session_id).await?;
         let decide = |resource: &str| match Rule::decide(rules.iter(), &action, resource) {
             Effect::Ask if self.is_always_allowed(&session_id, &action, resource) => Effect::Allow,
             effect => effect,
         };
         let effect = resources.iter().map(|resource| decide(resource)).max().unwrap_or_else(|| decide("*"));
-        let agent = agent.unwrap_or_else(crate::hook::events::stand_in::agent);
         let mut evaluation = Evaluation {
             session_id,
-            agent,
+            agent: agent.id.clone(),
             action,
             resources,
             metadata,

@@ -7,13 +7,15 @@ use crate::{Error, ErrorKind, Location};
 
 /// Linux's own limits on the length of a path, and on the links met in it.
 const MAX_LENGTH: usize = 4096;
-const MAX_LINKS: u32 = 40;
+const MAX_LINKS: usize = 40;
 
 /// A path that somebody wants to use, and what must be permitted first.
 #[derive(Clone, Debug)]
 pub struct Access {
     /// Where it really leads, with links and `..` resolved. Use this one, not the path as it was written.
     pub path: PathBuf,
+    /// The entry in a folder that it names. This differs from `path` only if that entry is a link.
+    pub(super) entry: PathBuf,
     /// `external_directory`, if it leads out of the project.
     pub external: Option<Action>,
     /// The action itself. A link counts under its own name and under its target's.
@@ -34,19 +36,20 @@ impl Access {
         };
         let resolve = |path: &Path| {
             let invalid = |error| ErrorKind::Invalid.because(format!("{}: {error}", written.display()));
-            follow(PathBuf::new(), path, &mut 0).map_err(invalid)
+            Resolved::of(path).map(|resolved| resolved.target).map_err(invalid)
         };
         let path = resolve(&written)?;
-        let mut resources = vec![Self::resource(location, &path)];
-        if let (Some(folder), Some(name)) = (written.parent(), written.file_name()) {
-            resources.push(Self::resource(location, &resolve(folder)?.join(name)));
-            resources.dedup();
-        }
+        let entry = match (written.parent(), written.file_name()) {
+            (Some(folder), Some(name)) => resolve(folder)?.join(name),
+            _ => path.clone(),
+        };
+        let mut resources = vec![Self::resource(location, &path), Self::resource(location, &entry)];
+        resources.dedup();
         let external = (!path.starts_with(&location.project.canonical)).then(|| {
             let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
             Action::new("external_directory", [folder.join("*").to_string_lossy()])
         });
-        Ok(Self { path, external, action: Action::new(action, resources) })
+        Ok(Self { path, entry, external, action: Action::new(action, resources) })
     }
 
     /// What rules know a resolved path by: relative inside the project, and absolute outside it.
@@ -64,17 +67,36 @@ impl Access {
     }
 }
 
-/// Walks a path as the system would, also through links to nowhere and past folders that do not exist yet.
-fn follow(mut at: PathBuf, path: &Path, links: &mut u32) -> Result<PathBuf, &'static str> {
-    for step in path.components().filter(|step| *step != Component::CurDir) {
-        if step == Component::ParentDir {
-            at.pop();
-        } else if let Ok(target) = at.join(step).read_link() {
-            *links += 1;
-            at = if *links > MAX_LINKS { Err("its links form a loop")? } else { follow(at, &target, links)? };
-        } else {
-            at.push(step);
-        }
+/// Where a path leads, and the links that it passes.
+#[derive(Default)]
+pub(super) struct Resolved {
+    pub target: PathBuf,
+    pub links: Vec<PathBuf>,
+}
+
+impl Resolved {
+    /// Walks a path as the system would, also through links to nowhere and past folders that do not exist yet.
+    pub fn of(path: &Path) -> Result<Self, &'static str> {
+        let mut resolved = Self::default();
+        resolved.follow(path)?;
+        Ok(resolved)
     }
-    Ok(at)
+
+    fn follow(&mut self, path: &Path) -> Result<(), &'static str> {
+        for step in path.components().filter(|step| *step != Component::CurDir) {
+            let next = self.target.join(step);
+            if step == Component::ParentDir {
+                self.target.pop();
+            } else if let Ok(destination) = next.read_link() {
+                if self.links.len() == MAX_LINKS {
+                    return Err("its links form a loop");
+                }
+                self.links.push(next);
+                self.follow(&destination)?;
+            } else {
+                self.target = next;
+            }
+        }
+        Ok(())
+    }
 }

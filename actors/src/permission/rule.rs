@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::RECONFIGURE;
+
 /// What a rule or a hook decides. A later variant is stricter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -35,14 +37,19 @@ impl Rule {
 
     /// What a new agent starts with: all is allowed, except that `.env` files and other folders need permission.
     pub fn defaults() -> Vec<Self> {
-        let secrets = [("*.env", Effect::Ask), ("*.env.*", Effect::Ask), ("*.env.example", Effect::Allow)];
-        let files = ["read", "edit"]
-            .into_iter()
-            .flat_map(|action| secrets.map(|(name, effect)| Self::new(action, name, effect)));
-        [Self::new("*", "*", Effect::Allow), Self::new("external_directory", "*", Effect::Ask)]
-            .into_iter()
-            .chain(files)
-            .collect()
+        let mut rules = vec![Self::new("*", "*", Effect::Allow), Self::new("external_directory", "*", Effect::Ask)];
+        rules.extend(Self::for_env_files("read"));
+        rules.extend(Self::for_env_files("edit"));
+        rules
+    }
+
+    /// The rules that make an action on a `.env` file need permission.
+    pub(crate) fn for_env_files(action: &str) -> [Self; 3] {
+        [
+            Self::new(action, "*.env", Effect::Ask),
+            Self::new(action, "*.env.*", Effect::Ask),
+            Self::new(action, "*.env.example", Effect::Allow),
+        ]
     }
 
     /// Whether it applies.
@@ -53,8 +60,15 @@ impl Rule {
     }
 
     /// The decision of the last rule that applies. If none does, somebody is asked.
+    ///
+    /// A rule with a wildcard for its action cannot allow [`RECONFIGURE`]. It leaves that to the rules that name it.
     pub fn decide<'a>(rules: impl DoubleEndedIterator<Item = &'a Self>, action: &str, resource: &str) -> Effect {
-        rules.rev().find(|rule| rule.matches(action, resource)).map_or(Effect::Ask, |rule| rule.effect)
+        let mut applying = rules.rev().filter(|rule| rule.matches(action, resource));
+        let mut deciding = applying.next();
+        if action == RECONFIGURE && deciding.is_some_and(|rule| rule.effect == Effect::Allow && rule.action != action) {
+            deciding = applying.find(|rule| rule.action == action);
+        }
+        deciding.map_or(Effect::Ask, |rule| rule.effect)
     }
 
     /// Whether the rules deny an action whatever it acts on.

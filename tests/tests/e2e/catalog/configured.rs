@@ -39,7 +39,7 @@ async fn both_forms_of_an_agent_and_its_rules_mean_the_same() {
     let agents = json!(v1.agent().list().await.unwrap());
     assert_eq!(agents, json!(v2.agent().list().await.unwrap()));
     assert_eq!(agents[0]["model"], json!({ "providerID": "acme", "id": "a/b", "variant": "hot" }));
-    assert_eq!(agents.as_array().unwrap().len(), 1);
+    assert!(v1.agent().get("build").await.is_err());
     for (action, resource, effect) in [("shell", "rm x", Ask), ("shell", "git log", Allow), ("edit", "a.txt", Deny)] {
         assert_eq!(decide(&v1, "review", action, resource).await, effect);
     }

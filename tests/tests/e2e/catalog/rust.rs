@@ -25,7 +25,10 @@ async fn the_default_agent_is_listed_first_unless_it_is_a_subagent() {
     });
     let scout = editing(|agents: &mut AgentEditor| agents.default.set("scout".to_owned()));
     let runtime = start([Spec::new("team", team), Spec::new("scout", scout)]).await;
-    let ids = async || runtime.agent().list().await.unwrap().iter().map(|agent| agent.id.clone()).collect::<Vec<_>>();
+    let ids = async || {
+        let ids = runtime.agent().list().await.unwrap().into_iter().map(|agent| agent.id.clone());
+        ids.filter(|id| ["build", "review", "scout"].contains(&id.as_str())).collect::<Vec<_>>()
+    };
 
     assert_eq!(ids().await, ["build", "review", "scout"]);
     runtime.control("scout", Control::Stop).await.unwrap();

@@ -1,5 +1,7 @@
 //! Agents: a system prompt, a model and permission rules under one name.
 
+mod built_in;
+
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use crate::domain::{Choice, Domain, Draft, Editor, Entries, Entry, Replay, Table
 use crate::hook::events::ModelRef;
 use crate::operation::{NoInput, Operation, Wrap};
 use crate::permission::Rule;
-use crate::{Context, Error, Object};
+use crate::{Context, Error, ErrorKind, Object};
 
 /// An agent.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -84,7 +86,13 @@ impl Entry for Agent {
     }
 
     fn blank(_: &str, id: &str) -> Option<Self> {
-        Some(Self {
+        Some(Self::new(id))
+    }
+}
+
+impl Agent {
+    fn new(id: &str) -> Self {
+        Self {
             id: id.to_owned(),
             name: id.to_owned(),
             model: None,
@@ -96,7 +104,7 @@ impl Entry for Agent {
             steps: None,
             permissions: Rule::defaults(),
             extra: Object::new(),
-        })
+        }
     }
 }
 
@@ -127,8 +135,8 @@ impl Editor for AgentEditor {
     type Snapshot = Entries<Agent>;
 
     async fn fresh(replay: &Replay) -> Result<Self, Error> {
-        let build = Agent::blank("", "build").map(Arc::new);
-        Ok(Self { agents: Table::scoped(replay, "", build), default: Choice::new(replay), for_all: Vec::new() })
+        let agents = Table::scoped(replay, "", built_in::agents().map(Arc::new));
+        Ok(Self { agents, default: Choice::new(replay), for_all: Vec::new() })
     }
 
     fn commit(self) -> Entries<Agent> {
@@ -139,8 +147,10 @@ impl Editor for AgentEditor {
                 Arc::make_mut(agent).permissions.extend_from_slice(&self.for_all);
             }
         }
-        let chosen = self.default.get().and_then(|id| agents.get_index_of(id)).into_iter();
-        if let Some(default) = chosen.chain(0..agents.len()).find(|at| agents[*at].mode != Mode::Subagent) {
+        let chosen = self.default.get().and_then(|id| agents.get_index_of(id));
+        let chosen = chosen.filter(|at| agents[*at].mode != Mode::Subagent);
+        let first_offered = agents.values().position(|agent| agent.mode != Mode::Subagent && !agent.hidden);
+        if let Some(default) = chosen.or(first_offered) {
             agents.move_index(default, 0);
         }
         agents
@@ -167,6 +177,17 @@ impl Domain<'_, AgentEditor> {
     /// One agent.
     pub async fn get(&self, id: &str) -> Result<Arc<Agent>, Error> {
         crate::domain::find(&*self.snapshot().await?, id)
+    }
+
+    /// The agent with this id, or the default one if there is no id. An unknown id never stands for another agent.
+    pub async fn get_or_default(&self, id: Option<&str>) -> Result<Arc<Agent>, Error> {
+        if let Some(id) = id {
+            return self.get(id).await;
+        }
+        match self.snapshot().await?.values().next() {
+            Some(first) if first.mode != Mode::Subagent => Ok(first.clone()),
+            _ => Err(ErrorKind::NotFound.because("there is no default agent; enable one that is not a subagent")),
+        }
     }
 }
 
