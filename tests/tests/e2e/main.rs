@@ -23,6 +23,7 @@ mod link;
 mod observability;
 mod reload;
 mod replicas;
+mod rights;
 mod sessions;
 mod stages;
 mod stores;

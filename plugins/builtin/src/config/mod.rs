@@ -1,4 +1,4 @@
-//! Plugins that put OpenCode's config into effect: its agents, permissions, commands and providers.
+//! Plugins that put OpenCode's config into effect: its agents, permissions, policies, commands and providers.
 //!
 //! Each takes [`Layers`] as its options. The types here read OpenCode 2's form and v1's form of a key alike.
 
@@ -6,6 +6,7 @@ pub mod agents;
 pub mod commands;
 pub mod model;
 pub mod permissions;
+pub mod policies;
 pub mod providers;
 mod template;
 

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use hookyard_actors::domains::integration::{IntegrationEditor, Method};
 use hookyard_actors::domains::model::{DefaultModel, Model, ModelEditor, SmolStr, merge, merge_headers};
 use hookyard_actors::domains::provider::{Activation, Headers, Provider, ProviderEditor};
-use hookyard_actors::permission::{Effect, Rule};
 use hookyard_actors::{Context, Object, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::model::{ModelConfig, only, overlay};
+use super::policies::{self, Policies};
 use super::{Layers, Selection, set};
 
-/// The one action of a policy that is enforced.
-pub const USE: &str = "provider.use";
+/// The providers whose free models OpenCode can be told to leave out.
+const WITH_FREE_MODELS: [&str; 2] = ["opencode", "opencode-go"];
 
 /// The keys of one file that concern providers.
 #[derive(Default, Deserialize)]
@@ -23,22 +23,16 @@ pub struct Layer {
     model: Option<Selection>,
     provider: IndexMap<String, ProviderConfig>,
     providers: IndexMap<String, ProviderConfig>,
-    enabled_providers: Option<Vec<String>>,
-    disabled_providers: Vec<String>,
-    policies: Vec<Rule>,
+    /// No file has this key. The host sets it for `OPENCODE_DISABLE_FREE_MODELS`.
+    disable_free_models: bool,
+    #[serde(flatten)]
+    policies: policies::Layer,
 }
 
 impl Layer {
     /// The keys that it reads.
     pub const KEYS: &[&str] =
-        &["model", "provider", "providers", "enabled_providers", "disabled_providers", "policies"];
-
-    fn policies(&self) -> Vec<Rule> {
-        let only_listed = self.enabled_providers.as_ref().map(|_| Rule::new(USE, "*", Effect::Deny));
-        let enabled = self.enabled_providers.iter().flatten().map(|id| Rule::new(USE, id, Effect::Allow));
-        let disabled = self.disabled_providers.iter().map(|id| Rule::new(USE, id, Effect::Deny));
-        only_listed.into_iter().chain(enabled).chain(disabled).chain(self.policies.clone()).collect()
-    }
+        &["model", "provider", "providers", "enabled_providers", "disabled_providers", "policies", "experimental"];
 }
 
 /// One provider in a config, or in the models.dev catalog.
@@ -57,6 +51,10 @@ pub(crate) struct ProviderConfig<M = ModelConfig> {
     body: Option<Object>,
     #[serde(default = "IndexMap::new")]
     pub models: IndexMap<String, M>,
+    /// In v1, the only models that may be used.
+    whitelist: Option<Vec<String>>,
+    /// In v1, models that may not be used.
+    blacklist: Option<Vec<String>>,
 }
 
 /// v1 has the headers and the body among the options.
@@ -116,6 +114,11 @@ impl<M> ProviderConfig<M> {
 }
 
 impl ProviderConfig {
+    fn allows(&self, model: &str) -> bool {
+        let is_in = |list: &Vec<String>| list.iter().any(|listed| listed == model);
+        self.whitelist.as_ref().is_none_or(is_in) && !self.blacklist.as_ref().is_some_and(is_in)
+    }
+
     fn define(&self, id: &str, providers: &mut ProviderEditor) {
         let origin = self.canonical.as_deref().filter(|origin| *origin != id).and_then(|origin| providers.get(origin));
         if let Some(origin) = origin.cloned().filter(|_| providers.get(id).is_none()) {
@@ -143,7 +146,7 @@ impl ProviderConfig {
 
 struct Configured {
     layers: Vec<Layer>,
-    policies: Vec<Rule>,
+    policies: Policies,
 }
 
 impl Configured {
@@ -152,7 +155,7 @@ impl Configured {
     }
 
     fn denied<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Vec<String> {
-        ids.filter(|id| Rule::decide(self.policies.iter(), USE, id) == Effect::Deny).map(String::from).collect()
+        ids.filter(|id| self.policies.deny(policies::PROVIDER, id)).map(String::from).collect()
     }
 
     fn integrations(&self, integrations: &mut IntegrationEditor) {
@@ -178,7 +181,17 @@ impl Configured {
         }
         // A provider that a plugin adds after its setup has come too late to be disabled.
         for id in self.denied(models.sources().keys().map(String::as_str)) {
-            models.of(&id).into_iter().for_each(|denied| denied.retain(|_| false));
+            retain(models, &id, |_| false);
+        }
+        for (id, config) in self.providers() {
+            if config.whitelist.is_some() || config.blacklist.is_some() {
+                retain(models, id, |model| config.allows(&model.id));
+            }
+        }
+        if self.layers.iter().any(|layer| layer.disable_free_models) {
+            for id in WITH_FREE_MODELS {
+                retain(models, id, |model| model.cost.iter().any(|cost| cost.input > 0.0));
+            }
         }
         if let Some(Selection(model)) = self.layers.iter().rev().find_map(|layer| layer.model.clone()) {
             models.default.set(DefaultModel { provider_id: model.provider_id, model_id: model.id });
@@ -186,10 +199,17 @@ impl Configured {
     }
 }
 
+fn retain(models: &mut ModelEditor, provider: &str, keep: impl FnMut(&Model) -> bool) {
+    if let Some(models) = models.of(provider) {
+        models.retain(keep);
+    }
+}
+
 /// The plugin. Its options are [`Layers`] of [`Layer`].
 pub async fn plugin(ctx: Context) -> Result<()> {
     let layers = ctx.options::<Layers<Layer>>()?.layers;
-    let config = Arc::new(Configured { policies: layers.iter().flat_map(Layer::policies).collect(), layers });
+    let policies = Policies::of(layers.iter().map(|layer| &layer.policies));
+    let config = Arc::new(Configured { layers, policies });
     ctx.integration().transform(super::applying(&config, Configured::integrations)).await?;
     ctx.provider().transform(super::applying(&config, Configured::sources)).await?;
     ctx.model().transform(super::applying(&config, Configured::candidates)).await?;

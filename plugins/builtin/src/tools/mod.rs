@@ -19,8 +19,17 @@ const MAX_OUTPUT: usize = 50 << 10;
 /// The most bytes shown of one line of a file.
 const MAX_LINE: usize = 2000;
 
+#[derive(serde::Deserialize)]
+struct Options {
+    #[serde(default)]
+    protected: Vec<PathBuf>,
+}
+
 /// Adds `shell`, `read`, `write`, `edit`, `glob`, `grep`, `skill` and `websearch`.
+///
+/// Its option `protected` lists more paths that an agent needs permission to change.
 pub async fn tools(ctx: Context) -> Result<()> {
+    ctx.config().protect(ctx.options::<Options>()?.protected);
     let edits = |mut tool: Tool| {
         tool.options.permission = Some("edit".into());
         tool
@@ -66,6 +75,11 @@ impl Call {
         let access = Access::of(self.ctx.location(), path, action)?;
         for action in access.actions() {
             self.tool.permit(action).await?;
+        }
+        if action == "edit"
+            && let Some(reconfigure) = self.ctx.permission().protected().action_for(&access)
+        {
+            self.tool.permit(reconfigure).await?;
         }
         Ok(access.path)
     }

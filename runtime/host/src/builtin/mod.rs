@@ -4,7 +4,9 @@
 
 mod configured;
 mod mcp;
+pub(crate) mod protected;
 mod sources;
+mod variables;
 
 use std::path::PathBuf;
 
@@ -36,12 +38,14 @@ impl FileWatch for Watcher {
 /// Those that come before the user's plugins, which can then edit what they add.
 pub(crate) fn before(config: Option<&Config>, builder: &Builder) -> Result<Vec<Spec>, ConfigError> {
     let (documents, env) = (config.map_or(&[][..], |config| &config.documents), builder.variables());
-    let data = env.get("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(env.home()?.join(".local/share")));
-    let projects = data.map(|data| data.join("hookyard/worktrees"));
+    let data = protected::data_folder(&env);
+    let projects = data.as_ref().map(|data| data.join("worktrees"));
+    let store = config.and_then(|config| crate::data_folder(&config.directory).ok());
+    let own_folders: Vec<_> = [cache(builder), data, store].into_iter().flatten().collect();
     let worktrees = json!({ "directory": sources::worktree_folder(documents, &env)?, "projects": projects });
     let servers = mcp::servers(documents)?;
     let specs = [
-        Some(builtin("tools", hookyard_builtin::tools::tools, json!({}))),
+        Some(builtin("tools", hookyard_builtin::tools::tools, json!({ "protected": own_folders }))),
         #[cfg(feature = "net")]
         Some(builtin("driver.openai-chat", hookyard_builtin::drivers::openai_chat, json!({}))),
         #[cfg(feature = "net")]

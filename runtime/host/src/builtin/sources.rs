@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use hookyard_actors::domains::reference::ReferenceSource;
 use hookyard_builtin::skill::SkillSources;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::variables;
 use crate::config::{Config, ConfigError, Document, Environment};
 
 pub(super) fn skills(config: &Config, env: &Environment, cache: PathBuf) -> Result<SkillSources, ConfigError> {
@@ -22,12 +23,20 @@ pub(super) fn skills(config: &Config, env: &Environment, cache: PathBuf) -> Resu
             urls: Vec<String>,
         },
     }
-    let mut above: Vec<_> = config.directory.ancestors().collect();
-    above.reverse();
-    let shared = |tool| env.home().into_iter().chain(above.clone()).map(move |folder| folder.join(tool).join("skills"));
-    let own = config.folders.iter().cloned().chain([config.directory.join(".opencode")]);
-    let own = own.flat_map(|folder| ["skill", "skills"].map(|name| folder.join(name)));
-    let mut folders: indexmap::IndexSet<_> = [".claude", ".agents"].into_iter().flat_map(shared).chain(own).collect();
+    let mut from_the_root = Vec::new();
+    if !variables::is_on(env, "OPENCODE_DISABLE_PROJECT_CONFIG") {
+        from_the_root.extend(config.directory.ancestors());
+        from_the_root.reverse();
+    }
+    let mut folders = IndexSet::new();
+    for shared in variables::shared_skill_folders(env) {
+        folders.extend(env.home().iter().chain(&from_the_root).map(|folder| folder.join(shared).join("skills")));
+    }
+    // The project's own folder is listed even if it does not exist yet, so that skills added to it are noticed.
+    let of_project = from_the_root.last().map(|project| project.join(".opencode"));
+    for folder in config.folders.iter().chain(&of_project) {
+        folders.extend(["skill", "skills"].map(|name| folder.join(name)));
+    }
     let mut urls = Vec::new();
     for document in &config.documents {
         let listed = match document.get("skills")? {

@@ -1,11 +1,12 @@
 //! The config with the layers that plugins have laid over it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hookyard_actors::config::Configuration;
 use hookyard_actors::domains::model::merge;
 use hookyard_actors::plugin::Spec;
 use hookyard_actors::{Error, ErrorKind, Object};
+use hookyard_builtin::config::permissions::Permission;
 use serde_json::{Value, json};
 
 use super::{Config, ConfigError, Document};
@@ -14,7 +15,18 @@ use crate::{Builder, builtin};
 /// The lists to which each file adds. Any other list replaces the one before.
 const CUMULATIVE: [&str; 5] = ["plugin", "plugins", "permissions", "policies", "instructions"];
 
+const PERMISSION: &str = "OPENCODE_PERMISSION";
+
 impl Config {
+    /// v1's `OPENCODE_PERMISSION`, as the config that would say the same. It takes precedence over the files.
+    pub(crate) fn permission_variable(&self) -> Result<Option<Object>, ConfigError> {
+        let Some(text) = self.environment.get(PERMISSION) else { return Ok(None) };
+        let malformed = |cause: serde_json::Error| ConfigError::new(PERMISSION, cause.to_string());
+        serde_json::from_str::<Permission>(text).map_err(malformed)?;
+        let rules: Value = serde_json::from_str(text).map_err(malformed)?;
+        Ok(Some(Object::from_iter([("permission".to_owned(), rules)])))
+    }
+
     /// Nothing is substituted in a layer, so a plugin's `{file:…}` stays text.
     fn with(&self, layers: &[Object]) -> Result<Self, ConfigError> {
         let mut config = self.clone();
@@ -29,7 +41,8 @@ impl Config {
 impl Configuration for Config {
     fn merged(&self, layers: &[Object]) -> Result<Object, Error> {
         let mut merged = Object::new();
-        for layer in self.layers().chain(layers) {
+        let of_variables = self.permission_variable().map_err(|error| ErrorKind::Invalid.because(error))?;
+        for layer in self.layers().chain(layers).chain(&of_variables) {
             let mut layer = layer.clone();
             for key in CUMULATIVE {
                 if let (Some(Value::Array(before)), Some(Value::Array(added))) = (merged.get(key), layer.get_mut(key)) {
@@ -50,5 +63,9 @@ impl Configuration for Config {
             Ok([builtin::before(Some(&config), &builder)?, last].concat())
         });
         plugins.map_err(|error| ErrorKind::Invalid.because(error))
+    }
+
+    fn protected_paths(&self) -> Vec<PathBuf> {
+        builtin::protected::of_config(self)
     }
 }

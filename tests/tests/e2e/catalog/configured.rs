@@ -76,8 +76,8 @@ async fn a_mistake_stops_the_load_with_its_file_line_and_field() {
         ),
         (
             "opencode.json",
-            r#"{ "policies": [{ "action": "tool.use", "resource": "shell:*", "effect": "deny" }] }"#,
-            ["opencode.json:1:", "tool.use"],
+            r#"{ "policies": [{ "action": "plugin.use", "resource": "*", "effect": "deny" }] }"#,
+            ["opencode.json:1:", "plugin.use"],
         ),
         (".opencode/agents/a.md", "---\nmode: all\npermission:\n  edit: no\n---\nText", ["a.md: ", "line 4"]),
         (".opencode/agents/a.md", "---\npermission: deny\npermission: ask\n---\n", ["a.md: ", "duplicate"]),

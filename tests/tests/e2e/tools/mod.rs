@@ -2,6 +2,7 @@
 
 mod files;
 mod shell;
+mod spellings;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,18 +1,25 @@
 //! The `shell` tool: `shell.create.before`, then permission for what that left, then the command.
 
+mod arguments;
+mod folders;
 mod parse;
+mod paths;
+mod programs;
 mod run;
+mod script;
+mod wildcards;
+mod wrappers;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use hookyard_actors::Location;
 use hookyard_actors::hook::events::ShellCommand;
-use hookyard_actors::permission::{Access, Action};
+use hookyard_actors::permission::{Access, Action, Effect};
 use hookyard_actors::prelude::*;
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::script::Script;
 use super::{Call, Outcome};
 
 pub const DESCRIPTION: &str = "Runs a shell command, with no input, and gives its output. Of long output, the start \
@@ -35,40 +42,35 @@ pub async fn shell(call: Call, Input { command, workdir, timeout, background }: 
     let location = call.ctx.location();
     let mut command =
         ShellCommand::inheriting(command, Access::of(location, &workdir.unwrap_or(".".into()), "read")?.path);
-    command.timeout = timeout.or(background.then_some(0)).map_or(command.timeout, |timeout| timeout as f64);
+    if let Some(timeout) = timeout {
+        command.timeout = timeout as f64;
+    } else if background {
+        command.timeout = 0.0;
+    }
     call.ctx.shell().run(CreateBefore, &mut command).await?;
 
     let place = Access::of(location, &command.cwd, "read")?;
     command.cwd = place.path;
-    let script = parse::parse(&command.command)?;
-    let paths = path_actions(location, &command.cwd, &script);
-    for action in [Action::new("shell", script.commands)].into_iter().chain(place.external).chain(paths) {
+    let (ctx, line, folder) = (call.ctx.clone(), command.command.clone(), command.cwd.clone());
+    let read_line = move || Script::of(&line, &folder).map(|script| (paths::actions(&ctx, &script.paths), script));
+    let (on_paths, Script { mut commands, by_name, .. }) = tokio::task::spawn_blocking(read_line).await??;
+    commands.extend(names_to_check(&call, by_name).await?);
+    for action in [Action::new("shell", commands)].into_iter().chain(place.external).chain(on_paths) {
         call.tool.permit(action).await?;
     }
     let running = run::Running::start(&command)?;
     if background { running.leave(&call).await } else { running.wait().await }
 }
 
-/// What it takes to touch the `.env` files and outside paths that a script spells out. What it computes is not seen.
-fn path_actions(location: &Location, cwd: &Path, script: &parse::Script) -> Vec<Action> {
-    let (mut outside, mut secrets) = (IndexSet::new(), Vec::new());
-    let named = script.words.iter().map(|word| (word, "read")).chain(script.outputs.iter().map(|word| (word, "edit")));
-    for (word, action) in named {
-        let word =
-            Path::new(word.split_once('=').filter(|_| word.starts_with('-')).map_or(&**word, |(_, value)| value));
-        let is_stream = ["null", "zero", "random", "urandom", "stdin", "stdout", "stderr", "fd"]
-            .iter()
-            .any(|name| word.starts_with(Path::new("/dev").join(name)));
-        let path = if word.starts_with("~") { word.to_owned() } else { cwd.join(word) };
-        let Some(access) = Access::of(location, &path, action).ok().filter(|_| !is_stream) else { continue };
-        // A word such as `/api` is more likely a pattern than a new file in the root directory.
-        let could_be_made = access.path.parent().is_some_and(|folder| folder.is_dir() && folder.parent().is_some());
-        if access.path.exists() || could_be_made || action == "edit" {
-            outside.extend(access.external.into_iter().flat_map(|action| action.resources));
-        }
-        let is_secret = access.action.resources.iter().any(|name| name.ends_with(".env") || name.contains(".env."));
-        secrets.extend((is_secret && (action == "edit" || access.path.is_file())).then_some(access.action));
+/// `/bin/rm x` is also checked as `rm x`. But a rule that allows `./gradlew *` must be enough for that command, so such
+/// a form is left out where it would only meet a restriction on all commands.
+async fn names_to_check(call: &Call, mut by_name: IndexSet<String>) -> Result<IndexSet<String>, ToolError> {
+    if !by_name.is_empty() {
+        let rules = call.ctx.permission().rules(&call.tool.session_id, Some(&call.tool.agent)).await?;
+        by_name.retain(|command| {
+            let deciding = rules.iter().rfind(|rule| rule.matches("shell", command));
+            deciding.is_some_and(|rule| rule.resource != "*" || rule.effect == Effect::Allow)
+        });
     }
-    let outside = (!outside.is_empty()).then(|| Action::new("external_directory", outside));
-    outside.into_iter().chain(secrets).collect()
+    Ok(by_name)
 }

@@ -1,97 +1,171 @@
-//! Taking a command line apart, so that permission is asked for each command in it.
+//! Taking a command line apart into its commands and redirections.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
-use indexmap::IndexSet;
 use tree_sitter::{Node, Parser};
 
 /// Linux takes no longer argument.
 const MAX_LENGTH: usize = 128 << 10;
 
-const MAX_COMMANDS: usize = 500;
-
-/// Words of the shell itself that run the rest of the command.
-const PREFIXES: [&str; 6] = ["builtin", "command", "coproc", "eval", "exec", "time"];
-
-/// What a command line holds.
+/// What a command line holds, however deep.
 #[derive(Default)]
-pub struct Script {
-    /// Each command, however deep, as it is written. If it reads otherwise without quotes, variables set in front of
-    /// it and redirections, then in that form too, so that a rule on either applies.
-    pub commands: IndexSet<String>,
-    /// The arguments, and the files that are redirected from.
-    pub words: IndexSet<String>,
-    /// The files that are redirected to.
-    pub outputs: IndexSet<String>,
+pub struct Syntax {
+    pub commands: Vec<Command>,
+    pub redirections: Vec<Redirection>,
+    /// The words in which the shell expands wildcards or braces, without their quoting.
+    pub patterns: HashSet<String>,
 }
 
 /// One command.
-struct Simple<'a> {
-    written: String,
-    /// Its name and arguments, still quoted.
-    spoken: Vec<&'a str>,
+pub struct Command {
+    /// As it stands in the line, with its redirections.
+    pub written: String,
+    /// Its name and arguments, without their quoting.
+    pub words: Vec<String>,
+    /// Its here-document or here-string.
+    pub input: Option<String>,
+    /// Where in the line it starts.
+    pub start: usize,
+    pub scope: Scope,
+}
+
+/// A file that is redirected from or to.
+pub struct Redirection {
+    pub file: String,
+    pub is_output: bool,
+    /// Where in the line it starts.
+    pub start: usize,
+}
+
+/// How far along the line a `cd` counts.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// Up to here it has run. After that it may have been skipped, as in `test -d a && cd a; ls`.
+    pub certain_until: usize,
+    /// Here its subshell ends, and the `cd` is undone.
+    pub undone_at: usize,
+    /// The end of the commands that are joined to it by `&&`.
+    chain_end: usize,
 }
 
 /// Fails on whatever might run a command that it cannot see.
-pub fn parse(line: &str) -> Result<Script> {
+pub fn parse(line: &str) -> Result<Syntax> {
     ensure!(line.len() < MAX_LENGTH, "the command is over {} KiB; write it to a file and run that", MAX_LENGTH >> 10);
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into())?;
     let tree = parser.parse(line, None).filter(|tree| !tree.root_node().has_error());
     let tree = tree.context("the command is not valid shell syntax, or too unusual to be checked for permission")?;
 
-    let (mut script, mut commands) = (Script::default(), Vec::<Simple<'_>>::new());
-    let mut pending = vec![(tree.root_node(), false)];
-    while let Some((node, in_command)) = pending.pop() {
-        let text = &line[node.byte_range()];
+    let mut syntax = Syntax::default();
+    let whole = Scope { certain_until: usize::MAX, undone_at: usize::MAX, chain_end: line.len() };
+    let mut pending = vec![(tree.root_node(), whole, false)];
+    while let Some((node, scope, in_command)) = pending.pop() {
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
-        let fields = |name| {
-            Vec::from_iter(node.children_by_field_name(name, &mut node.walk()).map(|each| &line[each.byte_range()]))
-        };
-        match node.kind() {
-            "command" | "declaration_command" | "unset_command" | "test_command" => {
-                let name = node.child_by_field_name("name").unwrap_or(node);
-                commands.push(Simple { written: text.into(), spoken: vec![&line[name.start_byte()..node.end_byte()]] });
-            }
-            "variable_assignment" if !in_command => commands.push(Simple { written: text.into(), spoken: Vec::new() }),
-            "file_redirect" => {
-                let targets = fields("destination");
-                let operator = node
-                    .child_by_field_name("destination")
-                    .map_or(text, |first| &line[node.start_byte()..first.start_byte()]);
-                let files = if operator.contains('>') { &mut script.outputs } else { &mut script.words };
-                files.extend(targets.iter().take(1).flat_map(|target| unquote(target)));
-                // The grammar gives the redirection any arguments that follow it.
-                match commands.last_mut() {
-                    _ if in_command => {}
-                    Some(command) => {
-                        command.written.extend([" ", text]);
-                        command.spoken.extend(targets.into_iter().skip(1));
-                    }
-                    None => commands.push(Simple { written: text.into(), spoken: Vec::new() }),
-                }
-            }
-            "heredoc_redirect" => {
-                commands.last_mut().into_iter().for_each(|command| command.spoken.extend(fields("argument")))
-            }
-            _ => {}
-        }
-        ensure!(commands.len() <= MAX_COMMANDS, "the command line has over {MAX_COMMANDS} commands");
         ensure!(
             !hides_a_command(node, &children, line),
             "a command substitution here cannot be checked for permission; write it as $(…), or quote the text"
         );
+        syntax.add(node, &children, scope, in_command, line);
         let in_command = matches!(node.kind(), "command" | "declaration_command");
-        pending.extend(children.into_iter().rev().map(|child| (child, in_command)));
+        for at in (0..children.len()).rev() {
+            pending.push((children[at], scope.of_child(node, &children, at, line), in_command));
+        }
     }
-    for Simple { written, spoken } in commands {
-        let words: Vec<_> = spoken.into_iter().flat_map(unquote).collect();
-        let prefixes = words.iter().take_while(|word| PREFIXES.contains(&word.as_str())).count();
-        script.commands.extend(
-            [written, words.join(" "), words[prefixes..].join(" ")].into_iter().filter(|form| !form.is_empty()),
-        );
-        script.words.extend(words.into_iter().skip(1));
+    Ok(syntax)
+}
+
+impl Syntax {
+    fn add(&mut self, node: Node<'_>, children: &[Node<'_>], scope: Scope, in_command: bool, line: &str) {
+        let (text, start) = (&line[node.byte_range()], node.start_byte());
+        let command = |words| Command { written: text.into(), words, input: None, start, scope };
+        let field = |name| -> Vec<_> {
+            let mut cursor = node.walk();
+            node.children_by_field_name(name, &mut cursor).flat_map(|each| unquote(&line[each.byte_range()])).collect()
+        };
+        match node.kind() {
+            "command" | "declaration_command" | "unset_command" | "test_command" => {
+                let name = node.child_by_field_name("name").unwrap_or(node);
+                let here_string = children.last().filter(|last| last.kind() == "herestring_redirect");
+                let end = here_string.map_or(node.end_byte(), Node::start_byte);
+                self.commands.push(command(unquote(&line[name.start_byte()..end])));
+            }
+            "variable_assignment" if !in_command => self.commands.push(command(Vec::new())),
+            "file_redirect" => {
+                let mut targets = field("destination").into_iter();
+                let operator_end = node.child_by_field_name("destination").map_or(start, |first| first.start_byte());
+                let operator = line[start..operator_end].trim_end();
+                let is_descriptor = |file: &String| operator.ends_with('&') && file.parse::<u32>().is_ok();
+                if let Some(file) = targets.next().filter(|file| !is_descriptor(file)) {
+                    self.redirections.push(Redirection { file, is_output: operator.contains('>'), start });
+                }
+                match self.commands.last_mut() {
+                    _ if in_command => {}
+                    // The grammar gives the redirection any arguments that follow it.
+                    Some(last) => {
+                        last.written.extend([" ", text]);
+                        last.words.extend(targets);
+                    }
+                    None => self.commands.push(command(Vec::new())),
+                }
+            }
+            "heredoc_redirect" => {
+                if let Some(last) = self.commands.last_mut() {
+                    last.words.extend(field("argument"));
+                    let body = children.iter().find(|child| child.kind() == "heredoc_body");
+                    last.input = body.map(|body| line[body.byte_range()].into());
+                }
+            }
+            "herestring_redirect" => {
+                if let (Some(last), Some(word)) = (self.commands.last_mut(), children.last()) {
+                    last.input = Some(unquote(&line[word.byte_range()]).join(" "));
+                }
+            }
+            "word" | "concatenation" => {
+                let has_wildcard =
+                    |part: &Node<'_>| part.kind() == "word" && line[part.byte_range()].contains(['*', '?', '[', '{']);
+                if has_wildcard(&node) || children.iter().any(has_wildcard) {
+                    self.patterns.extend(unquote(text));
+                }
+            }
+            _ => {}
+        }
     }
-    Ok(script)
+}
+
+impl Scope {
+    /// The scope of `children[at]`, given that this is the scope of their parent.
+    fn of_child(self, parent: Node<'_>, children: &[Node<'_>], at: usize, line: &str) -> Self {
+        let end = children[at].end_byte();
+        let after = line[end..].trim_start_matches([' ', '\t']);
+        let is_in_background = after.starts_with('&') && !after.starts_with("&&") && !after.starts_with("&>");
+        let mut scope = Self { chain_end: end, ..self };
+        match parent.kind() {
+            "subshell" | "command_substitution" | "process_substitution" => scope.undone_at = parent.end_byte(),
+            "list" => {
+                let is_and = parent.children(&mut parent.walk()).any(|part| part.kind() == "&&");
+                if is_and {
+                    scope.chain_end = self.chain_end;
+                }
+                if at > 0 {
+                    scope.certain_until = scope.chain_end;
+                }
+            }
+            "redirected_statement" => scope.chain_end = self.chain_end,
+            "pipeline" => scope.certain_until = end,
+            "if_statement" => {
+                let is_branch = |child: &&Node<'_>| matches!(child.kind(), "elif_clause" | "else_clause");
+                let next_branch = children[at + 1..].iter().find(is_branch);
+                scope.certain_until = next_branch.map_or(parent.end_byte(), Node::start_byte);
+            }
+            "case_item" | "do_group" | "function_definition" => scope.certain_until = parent.end_byte(),
+            _ => {}
+        }
+        if is_in_background {
+            scope.undone_at = end;
+        }
+        scope
+    }
 }
 
 fn unquote(text: &str) -> Vec<String> {
