@@ -182,3 +182,16 @@ async fn an_import_that_hangs_delays_neither_a_newer_version_nor_other_edits() {
     project.write(extra, signing("extra", "b"));
     until_signed(&runtime, "b two").await;
 }
+
+#[tokio::test]
+async fn a_policy_that_was_read_but_cannot_count_breaks_the_plugins_for_agents_and_providers() {
+    let project = Project::new().await;
+    let runtime = project.runtime().start().await.unwrap();
+    let policy = json!({ "action": "provider.use", "resource": "*", "effect": "deny" });
+    project.write("opencode.json", json!({ "policies": [policy], "username": "{file:absent}" }).to_string());
+    assert_contains(runtime.reload().await.unwrap_err(), "cannot read");
+    for id in ["hookyard.config.agent", "hookyard.config.provider"] {
+        let plugin = status(&runtime, id);
+        assert_contains(plugin.stale.or(plugin.last_cause).unwrap(), "the rules have changed");
+    }
+}

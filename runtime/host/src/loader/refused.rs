@@ -10,7 +10,9 @@ use crate::config::{Config, ConfigError, Reading};
 
 const AGENT_PLUGIN: &str = "hookyard.config.agent";
 const PROVIDER_PLUGIN: &str = "hookyard.config.provider";
-const POLICY_KEYS: &[&str] = &["policies", "experimental/policies", "enabled_providers", "disabled_providers"];
+/// A policy can deny a tool as well as a provider, so a change to these concerns both plugins.
+const POLICY_KEYS: &[&str] = &["policies", "experimental/policies"];
+const PROVIDER_KEYS: &[&str] = &["enabled_providers", "disabled_providers"];
 
 /// A config that could not be put in force.
 pub(crate) struct Refused {
@@ -49,8 +51,8 @@ impl Refused {
 /// The ids of the built-in plugins that apply permission rules, agents or policies that differ from those in `old`.
 pub(super) fn plugins_with_new_rules(reading: &Reading, old: &Config) -> Vec<&'static str> {
     let mut ids = Vec::new();
-    for (id, keys) in [(AGENT_PLUGIN, agents::Layer::KEYS), (PROVIDER_PLUGIN, POLICY_KEYS)] {
-        let pointers: Vec<_> = keys.iter().map(|key| format!("/{key}")).collect();
+    for (id, keys) in [(AGENT_PLUGIN, agents::Layer::KEYS), (PROVIDER_PLUGIN, PROVIDER_KEYS)] {
+        let pointers: Vec<_> = keys.iter().chain(POLICY_KEYS).map(|key| format!("/{key}")).collect();
         if reading.differs_from(old, &pointers) {
             ids.push(id);
         }
