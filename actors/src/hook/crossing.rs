@@ -1,13 +1,15 @@
 //! Sending an event to the stages that run in a worker, and taking back what they did to it.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::dispatch::{Call, Stop, depth};
 use super::stage::{Handler, Stage};
 use super::{Crossing, Event, Fault, Hook, StageError, Worker, WorkerStage};
+use crate::domains::tool::ToolCall;
 use crate::plugin::Phase;
-use crate::wire::Payload;
+use crate::wire::{MAX_BYTES, Payload};
 use crate::{Error, ErrorKind};
 
 impl<H: Hook> Call<'_, H> {
@@ -40,15 +42,16 @@ impl<H: Hook> Call<'_, H> {
         };
         let handlers: Vec<_> = run.iter().filter_map(number).collect();
         let crossed = match Payload::encode(event) {
-            Ok(event) => {
+            Ok(sent) => {
                 let (deadline, depth, timed) = (run[0].deadline, depth(), self.timed);
-                worker.cross(Crossing { handlers: &handlers, event, deadline, depth, timed }).await
+                let crossing = Crossing { handlers: &handlers, event: &sent, deadline, depth, timed };
+                worker.cross(crossing).await.map(|crossed| (sent, crossed))
             }
             Err(error) => Err(Fault::Failed(0, error)),
         };
         let (inside, failure) = match crossed {
-            Ok(crossed) => {
-                let edited = crossed.event.map_or(Ok(()), |edited| decode::<H>(&edited).map(|edited| *event = edited));
+            Ok((sent, crossed)) => {
+                let edited = crossed.edits.map_or(Ok(()), |edits| apply_edits::<H>(event, &sent, &edits));
                 let malformed = |error| ErrorKind::Errored.because(format!("it returned a malformed event: {error}"));
                 (crossed.inside, edited.err().map(|error| (run.len() - 1, malformed(error))))
             }
@@ -71,8 +74,24 @@ impl<H: Hook> Call<'_, H> {
     }
 }
 
+/// Makes a worker's edits in the event, which it was given as `sent`. Edits that make it malformed are not made.
+fn apply_edits<H: Hook>(event: &mut H::Event, sent: &Payload, edits: &Payload) -> Result<(), Error> {
+    let is_small_and_plain = sent.json.len() + edits.json.len() <= MAX_BYTES && edits.attachments.is_empty();
+    if is_small_and_plain
+        && let Some(call) = (event as &mut dyn Any).downcast_mut::<ToolCall>()
+        && call.edit_in_place(edits)?
+    {
+        return Ok(());
+    }
+    *event = checked(sent.decode_edited(edits)?)?;
+    Ok(())
+}
+
 pub(super) fn decode<H: Hook>(json: &Payload) -> Result<H::Event, Error> {
-    let event: H::Event = json.decode()?;
+    checked(json.decode()?)
+}
+
+fn checked<E: Event>(event: E) -> Result<E, Error> {
     event.check().map_err(|problem| ErrorKind::Invalid.because(problem))?;
     Ok(event)
 }

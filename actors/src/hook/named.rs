@@ -7,7 +7,7 @@ use super::crossing::decode;
 use super::dispatch::Call;
 use super::events::Body;
 use super::{Event, Handler, Hook, NAMED, Reading, Step, WorkerStage};
-use crate::wire::{MAX_BYTES, Payload};
+use crate::wire::{MAX_BYTES, Payload, restore};
 use crate::{Context, Error, ErrorKind, Registration};
 
 /// A hook whose type is not known until run time.
@@ -15,7 +15,11 @@ use crate::{Context, Error, ErrorKind, Registration};
 pub struct NamedHook(pub(super) &'static dyn ErasedHook);
 
 /// The event of a [`NamedHook`].
-pub struct AnyEvent(Box<dyn ErasedEvent>);
+pub struct AnyEvent {
+    typed: Box<dyn ErasedEvent>,
+    /// The text that it was read from.
+    sent: Payload,
+}
 
 /// Watches an event go down a chain.
 pub trait Observer: Send {
@@ -30,7 +34,7 @@ pub trait Observer: Send {
 
 pub(super) trait ErasedHook: Sync {
     fn name(&self) -> &'static str;
-    fn parse(&self, json: &Payload) -> Result<AnyEvent, Error>;
+    fn parse(&self, json: &Payload) -> Result<Box<dyn ErasedEvent>, Error>;
     fn plugins(&self, ctx: &Context) -> Vec<String>;
     fn load(&self, ctx: &Context) -> (Reading, usize);
     fn register(
@@ -41,7 +45,7 @@ pub(super) trait ErasedHook: Sync {
     ) -> BoxFuture<'static, Result<Registration, Error>>;
 }
 
-trait ErasedEvent: Send + Sync {
+pub(super) trait ErasedEvent: Send + Sync {
     fn run<'a>(
         &'a mut self,
         ctx: &'a Context,
@@ -49,7 +53,8 @@ trait ErasedEvent: Send + Sync {
     ) -> BoxFuture<'a, Result<(), Error>>;
     fn json(&self) -> Result<Payload, Error>;
     fn bodies(&mut self) -> Vec<&mut Body>;
-    fn duplicate(&self) -> AnyEvent;
+    fn duplicate(&self) -> Box<dyn ErasedEvent>;
+    fn hook(&self) -> &dyn ErasedHook;
 }
 
 struct Typed<H: Hook>(H, H::Event);
@@ -59,8 +64,8 @@ impl<H: Hook> ErasedHook for H {
         H::NAME
     }
 
-    fn parse(&self, json: &Payload) -> Result<AnyEvent, Error> {
-        Ok(AnyEvent(Box::new(Typed(*self, decode::<H>(json)?))))
+    fn parse(&self, json: &Payload) -> Result<Box<dyn ErasedEvent>, Error> {
+        Ok(Box::new(Typed(*self, decode::<H>(json)?)))
     }
 
     fn plugins(&self, ctx: &Context) -> Vec<String> {
@@ -110,8 +115,12 @@ impl<H: Hook> ErasedEvent for Typed<H> {
         self.1.bodies()
     }
 
-    fn duplicate(&self) -> AnyEvent {
-        AnyEvent(Box::new(Self(self.0, self.1.clone())))
+    fn duplicate(&self) -> Box<dyn ErasedEvent> {
+        Box::new(Self(self.0, self.1.clone()))
+    }
+
+    fn hook(&self) -> &dyn ErasedHook {
+        &self.0
     }
 }
 
@@ -138,7 +147,9 @@ impl NamedHook {
         if json.json.len() > MAX_BYTES {
             return Err(ErrorKind::TooLarge.because(format!("an event may have at most {} MiB", MAX_BYTES >> 20)));
         }
-        self.0.parse(&json).map_err(|error| error.within(format_args!("malformed {} event", self.name())))
+        let typed =
+            self.0.parse(&json).map_err(|error| error.within(format_args!("malformed {} event", self.name())))?;
+        Ok(AnyEvent { typed, sent: json })
     }
 
     /// The plugin of each stage, in order.
@@ -170,30 +181,44 @@ impl NamedHook {
 impl AnyEvent {
     /// See [`Hooks::run`](super::Hooks::run).
     pub async fn run(&mut self, ctx: &Context) -> Result<(), Error> {
-        self.0.run(ctx, None).await
+        self.typed.run(ctx, None).await
     }
 
     /// Runs it with every stage timed and reported.
     pub async fn run_observed(&mut self, ctx: &Context, observer: &mut dyn Observer) -> Result<(), Error> {
-        self.0.run(ctx, Some(observer)).await
+        self.typed.run(ctx, Some(observer)).await
     }
 
     /// The event as plain JSON, after reading any body that a stage has replaced with a stream.
     pub async fn to_whole_json(&mut self) -> Result<Payload, Error> {
-        for body in self.0.bodies() {
+        for body in self.typed.bodies() {
             body.buffer().await?;
         }
         self.to_json()
     }
 
-    /// The event as plain JSON.
+    /// The event as plain JSON, in the form in which stages and an [`Observer`] get it.
+    pub fn to_typed_json(&self) -> Result<Payload, Error> {
+        self.typed.json()
+    }
+
+    /// The event as plain JSON. What no stage edited is written as it was sent.
     pub fn to_json(&self) -> Result<Payload, Error> {
-        self.0.json()
+        let edited = self.typed.json()?;
+        if edited.json == self.sent.json {
+            return Ok(edited);
+        }
+        let read = self.typed.hook().parse(&self.sent)?.json()?;
+        if read.json == self.sent.json {
+            return Ok(edited);
+        }
+        let restored = restore(self.sent.text()?, read.text()?, edited.text()?);
+        Ok(restored.map_err(|error| ErrorKind::Invalid.because(error))?.into_bytes().into())
     }
 }
 
 impl Clone for AnyEvent {
     fn clone(&self) -> Self {
-        self.0.duplicate()
+        Self { typed: self.typed.duplicate(), sent: self.sent.clone() }
     }
 }

@@ -29,7 +29,7 @@ pub struct Crossing<'a> {
     /// The handlers, by the numbers they were registered with.
     pub handlers: &'a [u64],
     /// The event.
-    pub event: Payload,
+    pub event: &'a Payload,
     /// How long each handler may take.
     pub deadline: Duration,
     /// How many chains the call is inside, this one included. See [`at_depth`](super::at_depth).
@@ -38,11 +38,11 @@ pub struct Crossing<'a> {
     pub timed: bool,
 }
 
-/// An event on its way back.
+/// What a worker did with an event.
 #[derive(Default)]
 pub struct Crossed {
-    /// The event, if any handler changed it.
-    pub event: Option<Payload>,
+    /// The list of [`Edit`](crate::wire::Edit)s, if any handler changed the event.
+    pub edits: Option<Payload>,
     /// The time in each handler, if that was asked for.
     pub inside: Vec<Duration>,
 }

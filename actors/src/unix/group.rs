@@ -31,8 +31,9 @@ impl ProcessGroup {
         Ok(Self { id, _leader: leader })
     }
 
-    /// Makes `command` start in this group.
+    /// Makes `command` start in this group, without inheriting the server's password and tokens.
     pub fn enrol<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        super::secrets::withhold_secrets(command);
         command.process_group(self.id.as_raw_nonzero().get())
     }
 

@@ -3,6 +3,7 @@
 mod descriptors;
 mod files;
 mod group;
+mod secrets;
 mod signals;
 mod socket;
 mod stat;
@@ -12,6 +13,7 @@ pub(crate) use files::private_folder;
 pub use files::{private_log, usual_permissions};
 pub use group::ProcessGroup;
 pub(crate) use group::session_sweeper;
+pub use secrets::inheritable_environment;
 pub use signals::{ending_signal, stop_signal};
 pub use socket::{SocketReader, SocketWriter};
 pub use stat::Usage;

@@ -5,7 +5,10 @@
 //! handles. So the core has one definition of each type, whichever side a plugin is on.
 
 mod callback;
+mod edit;
+mod restore;
 mod shared;
+mod text;
 
 use std::cell::RefCell;
 use std::sync::{Arc, LazyLock};
@@ -16,7 +19,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use callback::{Callable, Callback, Function};
+pub use edit::{Change, Edit};
+pub(crate) use restore::restore;
 pub use shared::{Shared, SharedItem, SharedList};
+pub use text::indent;
 
 use crate::{Error, ErrorKind};
 
@@ -78,6 +84,11 @@ impl Payload {
         }
         let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();
         ESCAPES.replace_all(&json, mend).into_owned().into()
+    }
+
+    /// The JSON as a string.
+    pub fn text(&self) -> Result<&str, Error> {
+        str::from_utf8(&self.json).map_err(|error| ErrorKind::Invalid.because(error))
     }
 
     /// Decodes the value. An error names the field.

@@ -1,5 +1,5 @@
 // What the host has told this worker about itself.
-const PROTOCOL = 1
+const PROTOCOL = 2
 
 export interface Greeting {
   protocol: number

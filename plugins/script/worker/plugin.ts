@@ -10,6 +10,12 @@ import { Export, type HostFunction } from "./values.ts"
 /** A function that a plugin wrote. It returns a value, a Promise or an Effect, as its flavour has it. */
 export type Callback = (...parameters: unknown[]) => unknown
 
+/** See `UnknownHook` in the host's `link` module. */
+interface UnknownHook {
+  name: string
+  v1?: { known: string[]; registered: string[]; place: string }
+}
+
 /** The host function behind each function that `expose` made. */
 const exposed = new WeakMap<object, HostFunction>()
 
@@ -17,7 +23,7 @@ export class Plugin {
   flavour!: Flavour
   /** True once its stop has begun, for what the worker itself holds on its behalf. */
   isStopped = false
-  private readonly warned = new Set<string>()
+  private readonly reported = new Set<string>()
 
   constructor(
     readonly number: number,
@@ -49,9 +55,23 @@ export class Plugin {
 
   /** Reports a problem that does not stop the plugin. */
   warn(problem: string): void {
-    if (this.warned.has(problem)) return
-    this.warned.add(problem)
-    this.call("warn", problem).catch(() => {})
+    this.reportOnce("warn", problem)
+  }
+
+  /** Reports a part of the plugin that is invalid. A new version with such a part does not replace a sound one. */
+  reportDefect(defect: string): void {
+    this.reportOnce("defect", defect)
+  }
+
+  /** Reports a hook that does not exist. The host judges whether it is a misspelling of one that does. */
+  reportUnknownHook(hook: UnknownHook): void {
+    this.call("unknownHook", hook).catch(() => {})
+  }
+
+  private reportOnce(method: "warn" | "defect", problem: string): void {
+    if (this.reported.has(problem)) return
+    this.reported.add(problem)
+    this.call(method, problem).catch(() => {})
   }
 
   /** Loads a package as the plugin's own code would get it: its own copy, or else the host's. */

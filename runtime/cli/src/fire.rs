@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use hookyard::hook::{NamedHook, Observer, Step};
-use hookyard::wire::{MAX_BYTES, Payload};
+use hookyard::wire::{MAX_BYTES, Payload, indent};
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Outcome};
-use crate::terminal::print_json;
+use crate::terminal::{print, print_json};
 
 /// Send one event down a hook chain, and print the result as JSON
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Fire {
             tracing::warn!("no plugin has a {} hook", hook.name());
         }
         let outcome = if self.trace {
-            let mut tracer = Tracer(event.to_json()?.decode()?);
+            let mut tracer = Tracer(event.to_typed_json()?.decode()?);
             event.run_observed(&runtime, &mut tracer).await
         } else {
             event.run(&runtime).await
@@ -44,7 +44,10 @@ impl Fire {
         let result = async { outcome.and(Ok(&mut event))?.to_whole_json().await }.await;
         runtime.shutdown().await;
         match result {
-            Ok(event) => print_json(&json!({ "data": event.decode::<Value>()? })).map(|()| Exit::Done),
+            Ok(event) => {
+                print(indent(&format!(r#"{{"data":{}}}"#, event.text()?)));
+                Ok(Exit::Done)
+            }
             Err(error) => print_json(&json!({ "error": error })).map(|()| error.kind().into()),
         }
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::project::{Project, repository};
+use crate::project::{PASSWORD, Project, repository};
 
 fn free_port() -> String {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
@@ -31,6 +31,7 @@ pub async fn verify(project: &Project, mut command: tokio::process::Command) {
         ("CASE_REPORT", report.display().to_string()),
         ("CASE_URL", format!("http://127.0.0.1:{port}")),
         ("CASE_MODEL_PORT", free_port()),
+        ("CASE_PASSWORD", PASSWORD.into()),
     ];
     if project.dir.join("prepare.sh").exists() {
         assert!(

@@ -181,7 +181,7 @@ async fn what_a_script_cannot_send_as_json_fails_only_that_call() {
     for (tool, why) in [
         ("cycle", "cyclic"),
         ("big", "BigInt"),
-        ("deep", "recursion limit"),
+        ("deep", "nested more than 127 levels"),
         ("huge", "64 MiB"),
         ("gone", "`input`"),
         ("number", "tool: invalid type"),

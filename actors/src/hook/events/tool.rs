@@ -5,14 +5,40 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::stand_in;
-use crate::Object;
 use crate::domains::tool::{ToolCall, ToolError, ToolResult};
 use crate::hook::Event;
 use crate::permission::{Effect, Source};
+use crate::unix::inheritable_environment;
+use crate::wire::{Change, Edit, Payload};
+use crate::{Error, Object};
 
 impl Event for ToolCall {}
+
+impl ToolCall {
+    /// Makes a worker's edits without decoding the whole call again, if they only rename the tool or change values
+    /// inside its input. Those cannot make the call malformed. For any others it changes nothing, and gives `false`.
+    pub(crate) fn edit_in_place(&mut self, answer: &Payload) -> Result<bool, Error> {
+        let (mut tool, mut input_edits) = (None, Vec::new());
+        for Edit { path, change } in answer.decode::<Vec<Edit>>()? {
+            match change {
+                Change::Set(Value::String(name)) if path == "/tool" => tool = Some(name),
+                Change::Copy(_) => return Ok(false),
+                change if path.starts_with("/input/") => {
+                    input_edits.push(Edit { path: path["/input".len()..].to_owned(), change });
+                }
+                _ => return Ok(false),
+            }
+        }
+        Edit::apply_all(input_edits, &mut self.input)?;
+        if let Some(tool) = tool {
+            self.tool = tool;
+        }
+        Ok(true)
+    }
+}
 
 /// A tool call that has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,10 +125,10 @@ impl ShellCommand {
 
     /// A command for bash, if there is one, in the host's environment.
     ///
-    /// The server's password is left out, since with it a command could grant its own permission requests.
+    /// The server's password and tokens are left out, since with them a command could grant its own permission requests.
     pub fn inheriting(command: impl Into<String>, cwd: PathBuf) -> Self {
         let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()));
-        let env = std::env::vars_os().filter(|(name, _)| name != "OPENCODE_SERVER_PASSWORD").filter_map(text).collect();
+        let env = inheritable_environment().filter_map(text).collect();
         let shell = if Path::new("/bin/bash").exists() { "/bin/bash".into() } else { Self::usual_shell() };
         Self { cwd, env, shell, ..Self::new(command) }
     }

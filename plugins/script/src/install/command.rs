@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use hookyard_actors::unix::inheritable_environment;
 use tokio::process::Command;
 
 use super::error::{InstallError, at};
 
 const REPORTED_LINES: usize = 20;
 
-/// What installs run under. The default is the environment of this process, and five minutes.
+/// What installs run under. By default they have five minutes, and the environment of this process without the
+/// server's password and tokens.
 #[derive(Clone)]
 pub struct InstallOptions {
     /// The whole environment: `HOOKYARD_BUN`, `PATH`, and what tells Bun and npm of registries and proxies.
@@ -24,7 +26,7 @@ pub struct InstallOptions {
 
 impl Default for InstallOptions {
     fn default() -> Self {
-        Self { env: std::env::vars_os().collect(), time_limit: Duration::from_secs(300) }
+        Self { env: inheritable_environment().collect(), time_limit: Duration::from_secs(300) }
     }
 }
 

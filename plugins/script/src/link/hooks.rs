@@ -51,8 +51,8 @@ impl Worker for Link {
             let numbers: Vec<u64> = answer.frame.words().filter_map(|word| word.parse().ok()).collect();
             let (index, threw) = (numbers.first().map_or(0, |index| *index as usize), answer.frame.verb == Verb::Fail);
             match pending.read(answer) {
-                Ok(event) => Ok(Crossed {
-                    event: Some(event).filter(|event| !event.json.is_empty()),
+                Ok(edits) => Ok(Crossed {
+                    edits: Some(edits).filter(|edits| !edits.json.is_empty()),
                     inside: numbers.into_iter().map(Duration::from_nanos).collect(),
                 }),
                 // An event that cannot be encoded is `Invalid`, which no hook should pass off as a rejection.

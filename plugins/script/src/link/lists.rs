@@ -7,8 +7,9 @@ use std::sync::Weak;
 
 use bytes::{Bytes, BytesMut};
 use foldhash::HashMap;
-use hookyard_actors::wire::{Attachment, SharedItem};
+use hookyard_actors::wire::{Attachment, Payload, SharedItem};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::frame::{self, Verb};
@@ -63,7 +64,7 @@ impl Lists {
 }
 
 /// The list that was attachment `of` in the call. If it was changed, it begins with `kept` of the old items, and `items`
-/// has an old index or a new value for each of the rest.
+/// has for each of the rest an old index, `[old index, edits]`, or a new object.
 #[derive(Deserialize)]
 pub(super) struct EditedList {
     of: usize,
@@ -77,11 +78,23 @@ impl EditedList {
     pub fn resolve(self, lent: &[Attachment]) -> Option<Attachment> {
         let Attachment::List(before) = lent.get(self.of)? else { return None };
         let Some(kept) = self.kept else { return Some(Attachment::List(before.clone())) };
-        let item = |raw: Box<RawValue>| match raw.get().parse::<usize>() {
-            Ok(index) => before.get(index).cloned(),
-            Err(_) => Some(SharedItem::fresh(Box::<str>::from(raw).into_boxed_bytes().into())),
-        };
-        let kept = before.get(..kept)?.iter().cloned().map(Some);
-        kept.chain(self.items.into_iter().map(item)).collect::<Option<_>>().map(Attachment::List)
+        let mut items = before.get(..kept)?.to_vec();
+        for item in self.items {
+            items.push(resolve_item(item, before)?);
+        }
+        Some(Attachment::List(items.into()))
     }
+}
+
+fn resolve_item(item: Box<RawValue>, before: &[SharedItem]) -> Option<SharedItem> {
+    if let Ok(index) = item.get().parse::<usize>() {
+        return before.get(index).cloned();
+    }
+    if !item.get().starts_with('[') {
+        return Some(SharedItem::fresh(Box::<str>::from(item).into_boxed_bytes().into()));
+    }
+    let (index, edits): (usize, &RawValue) = serde_json::from_str(item.get()).ok()?;
+    let original = Payload::from(before.get(index)?.json().ok()?);
+    let edited: Value = original.decode_edited(&edits.get().as_bytes().to_vec().into()).ok()?;
+    Some(SharedItem::fresh(edited.to_string().into()))
 }

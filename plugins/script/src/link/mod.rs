@@ -6,6 +6,7 @@ mod inlet;
 mod lists;
 mod serve;
 mod transform;
+mod unknown_hook;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -80,7 +81,7 @@ pub(crate) struct Pending<'a> {
     id: u64,
     answer: oneshot::Receiver<Answer>,
     /// An answer names unchanged items of these by number.
-    lent: Vec<Attachment>,
+    lent: &'a [Attachment],
 }
 
 pub(crate) enum Unsent {
@@ -121,7 +122,7 @@ impl Link {
 
     /// Calls the worker and waits for the answer, however long it takes.
     pub async fn call(&self, target: &str, input: Payload) -> Result<Payload, Error> {
-        let mut pending = match self.send_call(target.as_bytes(), input) {
+        let mut pending = match self.send_call(target.as_bytes(), &input) {
             Ok(pending) => pending,
             Err(Unsent::Overloaded(error)) => return Err(error),
             Err(Unsent::Broken) => return Err(self.ended().await),
@@ -130,7 +131,7 @@ impl Link {
         pending.read(answer)
     }
 
-    fn send_call(&self, target: &[u8], input: Payload) -> Result<Pending<'_>, Unsent> {
+    fn send_call<'a>(&'a self, target: &[u8], input: &'a Payload) -> Result<Pending<'a>, Unsent> {
         let (answered, answer) = oneshot::channel();
         let mut state = self.state.lock();
         // The host's own calls are few, and a probe must get through just when there are many others.
@@ -143,12 +144,12 @@ impl Link {
         }
         state.last_id += 1;
         let id = state.last_id;
-        self.push(&mut state, Verb::Call, id, target, &input);
+        self.push(&mut state, Verb::Call, id, target, input);
         if state.is_broken {
             return Err(Unsent::Broken);
         }
         state.pending.insert(id, answered);
-        Ok(Pending { link: self, id, answer, lent: input.attachments })
+        Ok(Pending { link: self, id, answer, lent: &input.attachments })
     }
 
     fn send(&self, verb: Verb, id: u64, payload: &Payload) {
@@ -295,7 +296,7 @@ impl Pending<'_> {
     }
 
     fn read(&self, Answer { frame, attachments }: Answer) -> Result<Payload, Error> {
-        let payload = Payload { json: frame.body, attachments: handles::resolve(attachments, &self.lent)? };
+        let payload = Payload { json: frame.body, attachments: handles::resolve(attachments, self.lent)? };
         if frame.verb == Verb::Ok { Ok(payload) } else { Err(payload.decode()?) }
     }
 }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Link;
 use super::handles::{self, Incoming, Remote};
 use super::transform::ScriptTransform;
+use super::unknown_hook::UnknownHook;
 use crate::frame::{Frame, Verb};
 
 /// How many of a worker's calls may be under way in the host.
@@ -81,6 +82,14 @@ impl Link {
                 ctx.warn(input.decode::<String>()?);
                 nothing()
             }
+            "defect" => {
+                ctx.report_defect(input.decode::<String>()?);
+                nothing()
+            }
+            "unknownHook" => {
+                input.decode::<UnknownHook>()?.report(&ctx);
+                nothing()
+            }
             "declare" => {
                 ctx.declare(input.decode::<String>()?);
                 nothing()
@@ -98,8 +107,8 @@ impl Link {
     fn add_hook(self: &Arc<Self>, ctx: &Context, seat: u32, offer: Offer) -> Result<Work, Error> {
         let hook = match NamedHook::find(&offer.name) {
             Ok(hook) => hook,
-            Err(unknown) => {
-                ctx.warn(format!("a hook will never run: {unknown}"));
+            Err(_) => {
+                UnknownHook::of_v2(offer.name).report(ctx);
                 return Ok(std::future::ready(Ok(Payload::default())).boxed());
             }
         };

@@ -92,7 +92,7 @@ export const aisdk: Domain = {
     hook: (name: string, callback: Callback, scope?: { providerID?: string }) =>
       plugin.flavour.register(async () => {
         if (name !== "sdk" && name !== "language") {
-          plugin.warn(`there is no hook "aisdk.${name}"; aisdk has "sdk" and "language"`)
+          plugin.reportUnknownHook({ name: `aisdk.${name}` })
           return { dispose: async () => {} }
         }
         const hook = { name, plugin, callback, provider: scope?.providerID }

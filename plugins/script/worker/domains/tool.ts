@@ -68,7 +68,9 @@ function toWire(tool: Tool, plugin: Plugin): unknown {
         : tool.options
     return { ...tool, options, input: input.json, output: output.json, execute: plugin.export(tool.execute, run) }
   } catch (error) {
-    plugin.warn(`the schema of tool "${String(tool.name)}" cannot be written as JSON Schema: ${messageOf(error)}`)
+    plugin.reportDefect(
+      `the schema of tool "${String(tool.name)}" cannot be written as JSON Schema: ${messageOf(error)}`,
+    )
     return { name: tool.name }
   }
 }

@@ -112,10 +112,39 @@ function recall(sent: WireRequest): Request | undefined {
   return request
 }
 
+/** `Headers` sorts its names and puts them in lower case. This gives back the order and the case that were sent. */
+function headersAsSent(headers: object, sent: Record<string, string>): object {
+  const rest = new Map(Object.entries(headers))
+  const entries: [string, unknown][] = []
+  for (const name of Object.keys(sent)) {
+    if (rest.has(name.toLowerCase())) entries.push([name, rest.get(name.toLowerCase())])
+    rest.delete(name.toLowerCase())
+  }
+  return Object.fromEntries([...entries, ...rest])
+}
+
+/** The wire form of a request, in which what `Request` only normalised is as it was sent. */
+function requestAsSent(request: Request, sent: WireRequest, plugin: Plugin): object {
+  const { headers, body } = fromMessage(request, plugin)
+  return {
+    ...sent,
+    url: request.url === URL.parse(sent.url)?.href ? sent.url : request.url,
+    method: request.method === sent.method.toUpperCase() ? sent.method : request.method,
+    headers: headersAsSent(headers, sent.headers),
+    body,
+  }
+}
+
+function responseAsSent(response: Response, sent: WireResponse | undefined, plugin: Plugin): object {
+  const { headers, body } = fromMessage(response, plugin)
+  return { status: response.status, headers: headersAsSent(headers, sent?.headers ?? {}), body }
+}
+
 export const httpRequestShape: Shape = (event, plugin) => {
   const sent = event.request as WireRequest
   event.request = toRequest(sent)
-  event.response &&= toResponse(event.response as WireResponse)
+  const sentResponse = event.response as WireResponse | undefined
+  if (sentResponse) event.response = toResponse(sentResponse)
   const earlier = event.fetch as HostFunction<object, WireResponse> | undefined
   const exposed =
     earlier &&
@@ -128,8 +157,8 @@ export const httpRequestShape: Shape = (event, plugin) => {
     for (const oldest of requests.keys().take(Math.max(requests.size - REQUESTS_KEPT, 0))) requests.delete(oldest)
     return {
       ...event,
-      request: { ...fromRequest(request, plugin), exchange: sent.exchange },
-      response: response && fromResponse(response, plugin),
+      request: requestAsSent(request, sent, plugin),
+      response: response && responseAsSent(response, sentResponse, plugin),
       fetch: fetch && (fetch === (exposed as unknown) ? earlier : exportFetch(fetch, plugin)),
     }
   }
@@ -140,9 +169,10 @@ export const httpResponseShape: Shape = (event, plugin) => {
   // The request goes back as it came, so reading its body to the end must not release it.
   const lent = { ...sent, body: Object.create(sent.body, { release: { value() {} } }) as Pull }
   event.request = recall(lent) ?? toRequest(lent)
-  event.response = toResponse(event.response as WireResponse)
+  const sentResponse = event.response as WireResponse
+  event.response = toResponse(sentResponse)
   return () => {
     setImmediate(() => sent.body.release())
-    return { ...event, request: sent, response: fromResponse(event.response as Response, plugin) }
+    return { ...event, request: sent, response: responseAsSent(event.response as Response, sentResponse, plugin) }
   }
 }

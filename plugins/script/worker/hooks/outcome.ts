@@ -17,6 +17,8 @@ export const outcomeShape: Shape = (event) => {
     )
   return () => {
     const error = event.error as ToolError | undefined
-    return error ? { ...event, error: { message: messageOf(error), metadata: error.metadata } } : event
+    if (!error) return event
+    const message = error.message === sent?.message ? error.message : undefined
+    return { ...event, error: { message: message ?? messageOf(error), metadata: error.metadata } }
   }
 }

@@ -1,17 +1,19 @@
 // Running neighbouring hooks on one event.
+import { editsOf } from "../edits.ts"
 import { HostError, messageOf } from "../errors.ts"
 import type { Frame } from "../frame.ts"
 import { SharedList } from "../lists.ts"
 import { type Callback, type Plugin } from "../plugin.ts"
+import { Snapshot } from "../snapshot.ts"
 import type { Task } from "../task.ts"
-import { Encoded, Export, decode, encode, exported } from "../values.ts"
+import { Encoded, Export, collecting, decode, exported, finish } from "../values.ts"
 import { httpRequestShape, httpResponseShape } from "./http.ts"
 import { outcomeShape } from "./outcome.ts"
 
 export type Event = Record<string, unknown>
 
 /** Changes an event in place into what plugins expect, and gives the function that makes its wire form again. */
-export type Shape = (event: Event, plugin: Plugin) => () => unknown
+export type Shape = (event: Event, plugin: Plugin) => () => object
 
 const conversationShape: Shape = (event) => {
   const lists = Object.entries(event).filter((entry): entry is [string, SharedList] => entry[1] instanceof SharedList)
@@ -21,7 +23,7 @@ const conversationShape: Shape = (event) => {
   event.kind = undefined
   return () => {
     event.kind = kind
-    for (const [key, value] of lists) if (key in event) Object.defineProperty(event, key, { value })
+    for (const [key, list] of lists) if (key in event) Object.defineProperty(event, key, { value: list.toWire() })
     return event
   }
 }
@@ -76,15 +78,17 @@ function routeOf(target: string): Route {
 
 class Crossing {
   private readonly event: Event
-  private readonly toWire: (() => unknown) | undefined
+  private readonly sent: Snapshot
+  private readonly toWire: (() => object) | undefined
   private began = 0
 
   constructor(
-    private readonly frame: Frame,
+    frame: Frame,
     private readonly route: Route,
     private readonly task: Task,
   ) {
     const event = (this.event = decode<Event>(frame))
+    this.sent = new Snapshot(event)
     const first = route.handlers[0]
     task.about = { sessionID: event.sessionID, kind: event.prompt ? "prompt" : event.kind }
     task.depth = route.depth
@@ -106,11 +110,17 @@ class Crossing {
       this.lap()
     }
     try {
-      const edited = encode(this.toWire ? this.toWire() : event)
-      return edited.body === this.frame.body && !this.frame.attachments ? UNCHANGED : edited
+      return this.encodeEdits()
     } catch (error) {
       throw malformed(error)
     }
+  }
+
+  private encodeEdits(): Encoded {
+    const edited = this.toWire ? this.toWire() : this.event
+    const attachments: unknown[] = []
+    const edits = collecting(attachments, () => editsOf(this.sent, edited))
+    return edits.length === 0 ? UNCHANGED : finish(JSON.stringify(edits), attachments)
   }
 
   private resumeAfter(pending: Promise<unknown>, index: number): Promise<Encoded> {

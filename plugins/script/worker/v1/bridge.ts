@@ -82,13 +82,23 @@ export class Bridge {
 
   /** Reports a problem, at the first line of code that has `clue`. */
   warn(clue: string | RegExp, problem: string): void {
+    this.plugin.warn(`${this.placeOf(clue)}: ${problem}`)
+  }
+
+  /** Reports an invalid hook or definition, at the first line of code that has `clue`. */
+  reportDefect(clue: string, defect: string): void {
+    this.plugin.reportDefect(`${this.placeOf(clue)}: ${defect}`)
+  }
+
+  /** The file and number of the first line of code that has `clue`, or else the plugin's entry file. */
+  placeOf(clue: string | RegExp): string {
     const pattern = typeof clue === "string" ? new RegExp(`(?<![\\w.])${RegExp.escape(clue)}(?![\\w.])`) : clue
     const isClue = (line: string): boolean => pattern.test(line) && !/^\s*(\/[/*]|\*|import\b)/.test(line)
     for (const [file, text] of Object.entries(this.sources)) {
       const line = text.split("\n").findIndex(isClue)
-      if (line >= 0) return this.plugin.warn(`${file}:${line + 1}: ${problem}`)
+      if (line >= 0) return `${file}:${line + 1}`
     }
-    this.plugin.warn(`${this.plugin.entry}: ${problem}`)
+    return this.plugin.entry
   }
 
   /** Runs a hook that must edit `output[field]` in place, and says so if it put something else there. */

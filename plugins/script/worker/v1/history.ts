@@ -126,6 +126,7 @@ function restore({ info, parts }: WithParts, group: Group | undefined, shown: Wi
   const [original] = group ?? []
   const shownParts = shown?.parts.filter((part) => part.type !== "step-start") ?? []
   const origins = new Map(shownParts.map((part, at) => [part.id, original?.content[at]]))
+  const answers = group?.slice(1) ?? []
   const results: Sent[] = []
   const content = parts.flatMap((part): SentPart[] => {
     const origin = origins.get(part.id)
@@ -145,7 +146,12 @@ function restore({ info, parts }: WithParts, group: Group | undefined, shown: Wi
         ]
       case "tool": {
         const call = { id: part.callID, name: origin?.name ?? part.tool }
-        results.push({ role: "tool", content: [{ ...call, type: "tool-result", result: resultOf(part) }] })
+        // v1 shows a result as text, so one that the plugin left alone is taken from the request instead.
+        const answer = answers.find((each) => each.content.some(({ id }) => id === part.callID))
+        const isUnchanged = shownParts.some((each) => Bun.deepEquals(each, part))
+        if (answer && isUnchanged)
+          results.push({ ...answer, content: answer.content.filter(({ id }) => id === part.callID) })
+        else results.push({ role: "tool", content: [{ ...call, type: "tool-result", result: resultOf(part) }] })
         return [{ ...origin, ...call, type: "tool-call", input: respell(call.name, part.state.input) }]
       }
       default:

@@ -26,6 +26,12 @@ export const v2Tool = (name: string): string => TOOLS.entries().find(([, old]) =
 export const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
+/** `fields`, with the keys that `model` has too in the order that they have there. */
+export function inOrderOf(model: Fields, fields: Fields): Fields {
+  const shared = Object.keys(model).filter((key) => Object.hasOwn(fields, key))
+  return { ...Object.fromEntries(shared.map((key) => [key, undefined])), ...fields }
+}
+
 function otherName(tool: string, name: string): string {
   const pair = ARGUMENTS.get(tool)?.find((each) => each.includes(name))
   return pair?.find((each) => each !== name) ?? name

@@ -5,7 +5,7 @@ import type { Bridge } from "../bridge.ts"
 import { provider, toModel, type HostModel, type ModelRef } from "../catalog.ts"
 import { History, type Sent } from "../history.ts"
 import { partOf, toPrompt, userInfo, type HostSession, type Place, type Prompt } from "../messages.ts"
-import type { Fields } from "../names.ts"
+import { inOrderOf, type Fields } from "../names.ts"
 import type { Attach } from "./mod.ts"
 
 export interface ModelCall {
@@ -66,10 +66,13 @@ async function editPrompt(
     return { ...partOf(sessionID, messageID, `file${at}`), type: "file", url: uri, filename, mime }
   })
   const parts: Part[] = [{ ...partOf(sessionID, messageID, "text0"), type: "text", text: prompt.text }, ...files]
+  const given = toPrompt(parts)
   await bridge.inPlace(name, { parts }, "parts", run)
   const { text, files: edited = [] } = toPrompt(parts)
   const originals = new Map(prompt.files?.map((file) => [file.uri, file]))
-  Object.assign(prompt, { text, files: edited.map((file) => ({ ...originals.get(file.uri), ...file })) })
+  prompt.text = text
+  if (Bun.deepEquals(edited, given.files)) return
+  prompt.files = edited.map((file) => ({ ...originals.get(file.uri), ...file }))
 }
 
 export const command: Attach<"command.execute.before"> = (bridge, hook) =>
@@ -137,7 +140,7 @@ export const params: Attach<"chat.params"> = async (bridge, hook) => {
     const output = { temperature, topP, topK, maxOutputTokens, options }
     await hook(await inputOf(bridge, event), output as never)
     const { options: edited, ...sampling } = output
-    event.options = { ...edited, ...sampling }
+    event.options = inOrderOf(event.options, { ...edited, ...sampling })
   }
   for (const kind of ["context", "compaction", "title", "generate"]) await bridge.hook(`session.${kind}`, tune)
 }

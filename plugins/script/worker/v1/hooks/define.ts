@@ -39,7 +39,7 @@ export function jsonSchemaOf(schema: unknown): unknown {
 /** Arguments in a wrong form are reported, and work as far as their meaning is plain. */
 function inputOf(bridge: Bridge, name: string, definition: Fields): unknown {
   const wrong = (problem: string): void =>
-    bridge.warn(name, `tool "${name}": ${problem}; write args: { name: tool.schema.string().describe("…") }`)
+    bridge.reportDefect(name, `tool "${name}": ${problem}; write args: { name: tool.schema.string().describe("…") }`)
   const args = definition.args ?? definition.parameters ?? {}
   if (!definition.args) wrong("it has no args")
   if (!isFields(args) || isZod(args) || args.type === "object") {
@@ -109,13 +109,14 @@ export const define: Attach<"tool"> = async (bridge, definitions) => {
   const tools = Object.entries(definitions).flatMap(([name, definition]) => {
     if (typeof definition?.execute === "function")
       return [{ name, definition, input: inputOf(bridge, name, definition) }]
-    bridge.warn(
+    bridge.reportDefect(
       name,
       `tool "${name}" is left out: write ${name}: tool({ description, args, async execute(args) { … } })`,
     )
     return []
   })
   if (tools.length === 0) return
+  await bridge.call("declare", "v1 tool")
   await bridge.context.tool.transform((editor: Editor) => {
     for (const { name, definition, input } of tools) {
       // One that has a built-in tool's v1 name takes its place, in v2's spelling.

@@ -53,43 +53,32 @@ const OBJECTS = ["tool", "auth", "provider"]
 
 export async function attach(bridge: Bridge, hooks: Hooks): Promise<void> {
   for (const [name, hook] of Object.entries(hooks)) {
-    if (!Object.hasOwn(HOOKS, name) && hook && typeof hook !== "string") bridge.warn(name, unknown(name))
+    if (!Object.hasOwn(HOOKS, name) && hook && typeof hook !== "string") reportUnknown(bridge, name, hooks)
   }
   for (const [name, attachOne] of Object.entries(HOOKS)) {
     const hook: unknown = hooks[name as keyof Hooks]
     const kind = OBJECTS.includes(name) ? "object" : "function"
     if (!hook) continue
     if (typeof hook !== kind) {
-      bridge.warn(name, `the hook "${name}" will never run: it must be ${kind === "object" ? "an" : "a"} ${kind}`)
+      const article = kind === "object" ? "an" : "a"
+      bridge.reportDefect(name, `the hook "${name}" will never run: it must be ${article} ${kind}`)
       continue
     }
-    await bridge.call("declare", `v1 ${name}`)
+    // What is declared counts as registered. `dispose` puts nothing in force, and `tool` does only if a tool is valid.
+    if (name !== "dispose" && name !== "tool") await bridge.call("declare", `v1 ${name}`)
     await attachOne(bridge, (typeof hook === "function" ? hook.bind(hooks) : hook) as never)
   }
 }
 
-function unknown(name: string): string {
+function reportUnknown(bridge: Bridge, name: string, hooks: Hooks): void {
   const problem = `the hook "${name}" will never run`
   if (EVENT_TYPES.includes(name)) {
-    return `${problem}: that is an event. Get it with event: async ({ event }) => { if (event.type === "${name}") … }`
+    const fix = `Get it with event: async ({ event }) => { if (event.type === "${name}") … }`
+    bridge.reportDefect(name, `${problem}: that is an event. ${fix}`)
+  } else if (name === "hooks") {
+    bridge.reportDefect(name, `${problem}: return the hooks themselves, not an object that holds them`)
+  } else {
+    const v1 = { known: Object.keys(HOOKS), registered: Object.keys(hooks), place: bridge.placeOf(name) }
+    bridge.plugin.reportUnknownHook({ name, v1 })
   }
-  if (name === "hooks") return `${problem}: return the hooks themselves, not an object that holds them`
-  // Leaving out the prefix is no reason to be far from a name.
-  const distance = (known: string): number =>
-    Math.min(...[known, known.replace("experimental.", "")].map((each) => edits(name, each)))
-  const [nearest] = Object.keys(HOOKS).sort((a, b) => distance(a) - distance(b))
-  return `${problem}: there is no such hook; the nearest is "${nearest}"`
-}
-
-/** The Levenshtein distance. */
-function edits(from: string, to: string): number {
-  let row = Array.from({ length: to.length + 1 }, (_, at) => at)
-  for (const letter of from.slice(0, 100)) {
-    let left = Infinity
-    row = row.map((above, at, previous) => {
-      const replaced = (previous[at - 1] ?? Infinity) + Number(letter !== to[at - 1])
-      return (left = Math.min(above + 1, left + 1, replaced))
-    })
-  }
-  return row.at(-1) ?? 0
 }

@@ -1,6 +1,6 @@
 // The hooks around a tool call.
 import { textOf, type Content } from "../messages.ts"
-import { respell, respellSchema, v1Tool, type Fields } from "../names.ts"
+import { inOrderOf, respell, respellSchema, v1Tool, type Fields } from "../names.ts"
 import { toPermission, type Check, type Effect } from "../permission.ts"
 import { jsonSchemaOf } from "./define.ts"
 import type { Attach } from "./mod.ts"
@@ -40,8 +40,11 @@ export const after: Attach<"tool.execute.after"> = (bridge, hook) =>
     const text = textOf(content)
     const output = { title: String(title), output: text, metadata }
     await hook({ ...identify(outcome), args: respell(outcome.tool, outcome.input) }, output)
-    const kept = { ...output.metadata, ...(output.title && { title: output.title }) }
-    if (result.metadata || Object.keys(kept).length > 0) result.metadata = kept
+    const kept: Fields = { ...output.metadata }
+    if (output.title === String(title)) kept.title ??= result.metadata?.title
+    else if (output.title) kept.title = output.title
+    const hasAny = Object.values(kept).some((value) => value !== undefined)
+    if (result.metadata || hasAny) result.metadata = inOrderOf(result.metadata ?? {}, kept)
     if (output.output === text) return
     result.content = [{ type: "text", text: output.output }, ...content.filter((part) => part.type !== "text")]
     // What the hook took out of the text must not live on in the structured form.

@@ -6,7 +6,7 @@ import { data, open, scenario, serveModel, turn } from "../../kit/v1.ts"
 export const Case: Plugin = async ({ client, serverUrl }) => {
   const requests = serveModel(["One.", "Two."])
   let loads = 0
-  const headers = { authorization: `Basic ${btoa(`opencode:${process.env.OPENCODE_SERVER_PASSWORD}`)}`, "content-type": "application/json" }
+  const headers = { authorization: `Basic ${btoa(`opencode:${process.env.CASE_PASSWORD}`)}`, "content-type": "application/json" }
   const connect = (path: string, body: object) =>
     fetch(new URL(`/api/integration/scripted/connect/oauth${path}`, serverUrl), { method: "POST", headers, body: JSON.stringify(body) })
   const hasExtra = async () => "extra" in (await data(client.provider.list())).all[0].models

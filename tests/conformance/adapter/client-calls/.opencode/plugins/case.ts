@@ -10,7 +10,7 @@ export const Case: Plugin = async ({ client, serverUrl }) => {
     const path = { id: await open(client) }
     const unserved: any = await client.session.share({ path })
     const missing: any = await client.session.get({ path: { id: "ses_none" } })
-    const headers = { authorization: `Basic ${btoa(`opencode:${process.env.OPENCODE_SERVER_PASSWORD}`)}` }
+    const headers = { authorization: `Basic ${btoa(`opencode:${process.env.CASE_PASSWORD}`)}` }
     const status = await (await fetch(new URL("/api/status", serverUrl), { headers })).text()
 
     await turn(client, path.id, "Noted.", { noReply: true })

@@ -7,7 +7,7 @@ export const Case: Plugin = async ({ client, serverUrl }) => {
   const among = (listed: any[], ...wanted: string[]) => wanted.filter((name) => listed.some((each) => (each.name ?? each) === name))
   scenario(async () => {
     const { parts } = await turn(client, await open(client), "Hi.")
-    const headers = { authorization: `Basic ${btoa(`opencode:${process.env.OPENCODE_SERVER_PASSWORD}`)}` }
+    const headers = { authorization: `Basic ${btoa(`opencode:${process.env.CASE_PASSWORD}`)}` }
     const { plugins } = await (await fetch(new URL("/api/status", serverUrl), { headers })).json()
     return {
       loaded: plugins.filter(({ source }: any) => source.type === "package").map(({ id, flavour, state }: any) => ({ id, flavour, state })),
