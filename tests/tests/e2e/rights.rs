@@ -176,9 +176,10 @@ async fn variables_turn_folders_of_skills_off() {
         project.write(&format!("{folder}/skills/{}.md", &folder[1..]), "Text.");
     }
     project.write("../home/.agents/skills/home.md", "Text.");
-    let cases: [(&str, &[&str]); 2] = [
+    let cases: [(&str, &[&str]); 3] = [
         ("OPENCODE_DISABLE_CLAUDE_CODE", &["home", "agents", "opencode"]),
         ("OPENCODE_DISABLE_EXTERNAL_SKILLS", &["opencode"]),
+        ("OPENCODE_DISABLE_PROJECT_CONFIG", &["home"]),
     ];
     for (variable, expected) in cases {
         let skills = start(&project, json!({}), &[(variable, "true")]).await.skill().list().await.unwrap();

@@ -24,7 +24,7 @@ pub(super) fn skills(config: &Config, env: &Environment, cache: PathBuf) -> Resu
         },
     }
     let mut from_the_root = Vec::new();
-    if !variables::is_on(env, "OPENCODE_DISABLE_PROJECT_CONFIG") {
+    if env.reads_project_config() {
         from_the_root.extend(config.directory.ancestors());
         from_the_root.reverse();
     }
