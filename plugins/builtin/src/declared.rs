@@ -11,7 +11,9 @@ pub async fn mcp_servers(ctx: Context) -> Result<()> {
     let servers: IndexMap<String, ServerConfig> = ctx.options()?;
     ctx.mcp()
         .transform(move |editor| {
-            servers.iter().for_each(|(name, config)| editor.set(name, config.clone()));
+            for (name, config) in servers.iter() {
+                editor.set(name, config.clone());
+            }
             Ok(())
         })
         .await?;
@@ -23,7 +25,9 @@ pub async fn references(ctx: Context) -> Result<()> {
     let sources: IndexMap<String, ReferenceSource> = ctx.options()?;
     ctx.reference()
         .transform(move |editor| {
-            sources.iter().for_each(|(name, source)| editor.add(name, source.clone()));
+            for (name, source) in sources.iter() {
+                editor.add(name, source.clone());
+            }
             Ok(())
         })
         .await?;

@@ -14,7 +14,9 @@ const MAX_AGE: Duration = Duration::from_secs(60 * 60);
 const RETRY: Duration = Duration::from_secs(5 * 60);
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-/// Fetches whenever the cache is an hour old. `loading` is there if there is no catalog yet, and ends with the first try.
+/// Fetches the catalog whenever the cached one is an hour old.
+///
+/// If there is no catalog yet, `loading` makes readers of the models wait. It is dropped after the first attempt.
 pub(super) async fn keep_fresh(catalog: &Catalog, url: &str, cache: &Path, mut loading: Option<Loading>) -> Result<()> {
     let age = cache.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
     let mut pause = MAX_AGE.saturating_sub(age.filter(|_| loading.is_none()).unwrap_or(MAX_AGE));

@@ -60,10 +60,14 @@ impl Listing {
     }
 
     pub fn integrate(&self, integrations: &mut IntegrationEditor) {
-        self.providers.iter().for_each(|listed| listed.config.integrate(&listed.provider.id, integrations));
+        for listed in self.providers.iter() {
+            listed.config.integrate(&listed.provider.id, integrations);
+        }
     }
 
     pub fn define(&self, providers: &mut ProviderEditor) {
-        self.providers.iter().for_each(|listed| providers.add(listed.provider.clone(), listed.models.iter().cloned()));
+        for listed in self.providers.iter() {
+            providers.add(listed.provider.clone(), listed.models.iter().cloned());
+        }
     }
 }

@@ -49,7 +49,9 @@ pub async fn plugin(ctx: Context) -> Result<()> {
             let loading = read.is_err().then_some(loading);
             return download::keep_fresh(&catalog, url, &options.path, loading).await;
         }
-        read.unwrap_or_else(|error| catalog.ctx.warn(format!("{error:#}")));
+        if let Err(error) = read {
+            catalog.ctx.warn(format!("{error:#}"));
+        }
         drop(loading);
         Ok(())
     });
@@ -70,7 +72,7 @@ impl Catalog {
                 .warn(format!("{} entries of the model catalog were skipped, such as {first}", listing.skipped.len()));
         }
         *self.listing.write() = listing;
-        // These fail only while another plugin holds the domain, whose release replays it anyway.
+        // A reload fails only while the domain waits for a plugin that is down. It is replayed when that one is back.
         drop(self.ctx.integration().reload().await);
         drop(self.ctx.provider().reload().await);
         Ok(())

@@ -66,7 +66,9 @@ impl Layer {
 /// The plugin. Its options are [`Layers`] of [`Layer`].
 pub async fn plugin(ctx: Context) -> Result<()> {
     let Layers::<Layer> { layers, warnings, home } = ctx.options()?;
-    warnings.iter().for_each(|warning| ctx.warn(warning));
+    for warning in warnings.iter() {
+        ctx.warn(warning);
+    }
     for (id, config) in layers.iter().flat_map(Layer::agents) {
         for (field, _) in config.others.iter().filter(|(_, value)| permissions::mentions_deny(value)) {
             ctx.warn(format!(
@@ -91,19 +93,29 @@ fn apply(layers: &[Layer], home: Option<&str>, agents: &mut AgentEditor) {
     let mut disabled = IndexMap::new();
     for (id, config) in layers.iter().flat_map(Layer::agents) {
         agents.update(id, |_| {});
-        disabled.extend(config.disabled.map(|disabled| (id, disabled)));
+        if let Some(is_disabled) = config.disabled {
+            disabled.insert(id, is_disabled);
+        }
     }
     // The rules for all go in first, so that an agent's own can overrule them.
     let rules = |layer: &Layer| permissions::rules(&layer.tools, &layer.permission, &layer.permissions, home);
     agents.bind_all(layers.iter().flat_map(rules).collect());
     for layer in layers {
-        layer.mode.keys().for_each(|id| agents.update(id, |agent| agent.mode = Mode::Primary));
-        layer.agents().for_each(|(id, config)| agents.update(id, |agent| config.apply(agent, home)));
+        for id in layer.mode.keys() {
+            agents.update(id, |agent| agent.mode = Mode::Primary);
+        }
+        for (id, config) in layer.agents() {
+            agents.update(id, |agent| config.apply(agent, home));
+        }
         if let Some(default) = &layer.default_agent {
             agents.default.set(default.clone());
         }
     }
-    disabled.iter().filter(|(_, disabled)| **disabled).for_each(|(id, _)| agents.remove(id));
+    for (id, is_disabled) in disabled {
+        if is_disabled {
+            agents.remove(id);
+        }
+    }
 }
 
 impl AgentConfig {
@@ -115,12 +127,17 @@ impl AgentConfig {
         set(&mut agent.mode, &self.mode);
         set(&mut agent.hidden, &self.hidden);
         set(&mut agent.steps, &self.steps);
-        agent.extra.extend(self.color.clone().map(|color| ("color".into(), color.into())));
+        if let Some(color) = &self.color {
+            agent.extra.insert("color".into(), color.as_str().into());
+        }
         agent.permissions.extend(permissions::rules(&self.tools, &self.permission, &self.permissions, home));
 
         let request = &mut agent.request;
-        let sampling = [("temperature", self.temperature), ("top_p", self.top_p)];
-        request.body.extend(sampling.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
+        for (name, value) in [("temperature", self.temperature), ("top_p", self.top_p)] {
+            if let Some(value) = value {
+                request.body.insert(name.into(), value.into());
+            }
+        }
         for settings in [&self.others, &self.options, &self.request.settings] {
             merge(&mut request.settings, settings);
         }

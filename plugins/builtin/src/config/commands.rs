@@ -52,7 +52,9 @@ pub async fn plugin(ctx: Context) -> Result<()> {
         layers.flat_map(|layer| layer.command.into_iter().chain(layer.commands)).map(command).collect();
     ctx.command()
         .transform(move |editor| {
-            commands.iter().for_each(|command| editor.add(command.clone()));
+            for command in commands.iter() {
+                editor.add(command.clone());
+            }
             Ok(())
         })
         .await?;

@@ -110,7 +110,9 @@ fn variants<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Variant>, D::Erro
 
 /// Merges what the config gives, if anything, into `field`.
 pub(super) fn overlay<T: Default>(field: &mut Option<T>, given: &Option<T>, merge: fn(&mut T, &T)) {
-    given.iter().for_each(|given| merge(field.get_or_insert_default(), given));
+    if let Some(given) = given {
+        merge(field.get_or_insert_default(), given);
+    }
 }
 
 /// An object of one field, if there is a value for it.

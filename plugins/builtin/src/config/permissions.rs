@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use hookyard_actors::permission::{Effect, Rule};
+use hookyard_actors::permission::{Effect, RECONFIGURE, Rule};
 use indexmap::IndexMap;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
@@ -58,12 +58,15 @@ fn denials_kept(rules: Vec<Rule>) -> impl Iterator<Item = Rule> {
     rules.into_iter().filter(move |rule| rule.effect == Effect::Deny || !denied.contains(&target(rule)))
 }
 
+/// Replaces `~` or `$HOME` at the start of a rule on paths with the home folder.
 fn at_home(rule: Rule, home: Option<&str>) -> Rule {
-    let is_path = ["read", "edit", "external_directory", "*"].contains(&&*rule.action);
-    let rest = ["~", "$HOME"].iter().find_map(|prefix| rule.resource.strip_prefix(prefix));
-    match home.zip(rest).filter(|(_, rest)| is_path && (rest.is_empty() || rest.starts_with('/'))) {
-        Some((home, rest)) => Rule { resource: format!("{}{rest}", home.trim_end_matches('/')), ..rule },
-        None => rule,
+    let is_path = ["read", "edit", "external_directory", RECONFIGURE, "*"].contains(&&*rule.action);
+    let Some(home) = home.filter(|_| is_path) else { return rule };
+    match rule.resource.strip_prefix('~').or_else(|| rule.resource.strip_prefix("$HOME")) {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            Rule { resource: format!("{}{rest}", home.trim_end_matches('/')), ..rule }
+        }
+        _ => rule,
     }
 }
 

@@ -138,9 +138,15 @@ impl ProviderConfig {
         }
         // A user who names an address means it for every model, also for those that came with one of their own.
         if self.api.is_some() || self.settings.as_ref().is_some_and(|settings| settings.rest.contains_key("baseURL")) {
-            providers.models(id).update_all(|model| _ = model.settings.as_mut().map(|own| own.shift_remove("baseURL")));
+            providers.models(id).update_all(|model| {
+                if let Some(settings) = &mut model.settings {
+                    settings.shift_remove("baseURL");
+                }
+            });
         }
-        self.models.iter().for_each(|(name, config)| providers.models(id).update(name, |model| config.apply(model)));
+        for (name, config) in self.models.iter() {
+            providers.models(id).update(name, |model| config.apply(model));
+        }
     }
 }
 
@@ -179,7 +185,7 @@ impl Configured {
                 models.update(id, name, |model| config.apply(model));
             }
         }
-        // A provider that a plugin adds after its setup has come too late to be disabled.
+        // A plugin may add a provider after `sources` has disabled the denied ones, so their models are removed too.
         for id in self.denied(models.sources().keys().map(String::as_str)) {
             retain(models, &id, |_| false);
         }

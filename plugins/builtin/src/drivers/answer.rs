@@ -69,15 +69,20 @@ struct Call {
 impl Answer {
     /// Adds text.
     pub fn text(&mut self, text: String) {
-        self.chunks.extend((!text.is_empty()).then_some(Chunk::Text { text }));
+        if !text.is_empty() {
+            self.chunks.push(Chunk::Text { text });
+        }
     }
 
     /// Adds reasoning.
     pub fn reasoning(&mut self, text: String) {
-        self.chunks.extend((!text.is_empty()).then_some(Chunk::Reasoning { text }));
+        if !text.is_empty() {
+            self.chunks.push(Chunk::Reasoning { text });
+        }
     }
 
-    /// Closes a block of reasoning. What is to come back is filed under the protocol, so that no other sends it.
+    /// Closes a block of reasoning. Data that the provider wants back is stored under the protocol's name, so that
+    /// it is never sent to another API.
     pub fn end_reasoning<P: Protocol>(&mut self, native: serde_json::Value) {
         self.chunks.push(Chunk::ReasoningEnd { native: serde_json::json!({ P::NAME: native }) });
     }

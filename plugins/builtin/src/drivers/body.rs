@@ -36,9 +36,9 @@ pub struct Dialect {
 
 /// What one message becomes.
 pub struct Written<T> {
-    /// What stands in its place.
+    /// The encoded messages that take its place in the history.
     pub items: Vec<T>,
-    /// What must wait until the run of tool results that it is part of has ended.
+    /// Encoded messages that go after the last of the consecutive tool results, since nothing may come between those.
     pub after_results: Option<T>,
 }
 

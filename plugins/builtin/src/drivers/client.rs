@@ -15,7 +15,7 @@ pub const CONNECT: std::time::Duration = std::time::Duration::from_secs(15);
 pub struct Clients([OnceCell<Client>; 3]);
 
 #[derive(Clone, Copy)]
-enum Reach {
+enum Destination {
     PlainLoopback,
     SecureLoopback,
     Remote,
@@ -37,13 +37,14 @@ impl Clients {
         // A hook that replaces the body may have kept the length of the old one.
         map.remove(CONTENT_LENGTH);
         map.remove(TRANSFER_ENCODING);
-        let reach = Reach::of(&url);
-        let client = self.0[reach as usize].get_or_try_init(async || reach.client()).await.map_err(broken)?;
+        let destination = Destination::of(&url);
+        let client =
+            self.0[destination as usize].get_or_try_init(async || destination.client()).await.map_err(broken)?;
         Ok(client.request(method, url).headers(map))
     }
 }
 
-impl Reach {
+impl Destination {
     fn of(url: &Url) -> Self {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let is_loopback = host.parse::<std::net::IpAddr>().map_or(host == "localhost", |address| address.is_loopback());

@@ -13,14 +13,14 @@ use sse_stream::{Sse, SseByteStream};
 
 use super::answer::{Events, malformed};
 use super::protocol::Headers;
-use super::{Link, client};
+use super::{DriverState, client};
 
 /// How much is read of a body that is not a stream of events.
 const MAX_COMPLAINT: usize = 64 << 10;
 
 /// Sends a request, and gives the events of a successful response.
 pub async fn exchange(
-    link: &Link,
+    state: &DriverState,
     Request { call, route, .. }: &Request,
     url: Url,
     mut headers: Headers,
@@ -29,12 +29,12 @@ pub async fn exchange(
     headers.entry("content-type".into()).or_insert_with(|| "application/json".into());
     let request = HttpRequest { url: url.into(), method: "POST".into(), headers, body: body.into(), exchange: None };
     let send = async |HttpRequest { url, method, headers, mut body, .. }| {
-        let sending = link.clients.request(&method, &url, &headers).await?.body(body.buffer().await?);
+        let sending = state.clients.request(&method, &url, &headers).await?.body(body.buffer().await?);
         let response = sending.send().await.map_err(client::broken)?;
         let (status, headers) = (response.status().as_u16(), client::headers_of(&response));
         Ok(Reply { status, headers, body: response.bytes_stream().map_err(client::broken).boxed() })
     };
-    ServerEvents::of(link.ctx.llm().exchange(call, route.timeouts, request, send).await?).await
+    ServerEvents::of(state.ctx.llm().exchange(call, route.timeouts, request, send).await?).await
 }
 
 /// The server-sent events of a response.

@@ -24,18 +24,18 @@ use protocol::Protocol;
 
 /// Serves the chat completions API of OpenAI and of the many servers that copy it.
 pub async fn openai_chat(ctx: Context) -> Result<()> {
-    register::<chat::Chat>(Link::new(ctx)).await
+    register::<chat::Chat>(DriverState::new(ctx)).await
 }
 
 /// Serves Anthropic's Messages API.
 pub async fn anthropic_messages(ctx: Context) -> Result<()> {
-    register::<anthropic::Messages>(Link::new(ctx)).await
+    register::<anthropic::Messages>(DriverState::new(ctx)).await
 }
 
 /// Serves OpenAI's Responses API, over HTTP or over a WebSocket.
 pub async fn openai_responses(ctx: Context) -> Result<()> {
-    let link = Link::new(ctx.clone());
-    let (deletions, watching) = (ctx.event().subscribe_to(["session.deleted"]), link.clone());
+    let state = DriverState::new(ctx.clone());
+    let (deletions, watching) = (ctx.event().subscribe_to(["session.deleted"]), state.clone());
     ctx.spawn(async move {
         loop {
             if let Some(session) = deletions.next().await.data["sessionID"].as_str() {
@@ -43,18 +43,18 @@ pub async fn openai_responses(ctx: Context) -> Result<()> {
             }
         }
     });
-    register::<responses::Responses>(link).await
+    register::<responses::Responses>(state).await
 }
 
 /// What one driver keeps between calls.
-struct Link {
+struct DriverState {
     ctx: Context,
     clients: client::Clients,
     history: body::History,
     sockets: socket::Sockets,
 }
 
-impl Link {
+impl DriverState {
     fn new(ctx: Context) -> Arc<Self> {
         Arc::new(Self { ctx, clients: Default::default(), history: Default::default(), sockets: Default::default() })
     }
@@ -64,11 +64,11 @@ impl Link {
         let mut body = self.history.body::<P>(&request)?;
         if P::HAS_SOCKET
             && request.route.settings.get("transport").is_some_and(|transport| transport == "websocket")
-            && let Some(mut lease) = socket::Lease::take(&self, &request, &url, &headers).await?
+            && let Some(mut socket) = socket::SocketInUse::take(&self, &request, &url, &headers).await?
         {
             body.fields.insert("type".into(), "response.create".into());
-            lease.send(body.write()?).await?;
-            return Ok(answer::read::<P>(lease).boxed());
+            socket.send(body.write()?).await?;
+            return Ok(answer::read::<P>(socket).boxed());
         }
         body.fields.insert("stream".into(), true.into());
         let events = http::exchange(&self, &request, url, headers, body.write()?).await?;
@@ -76,10 +76,10 @@ impl Link {
     }
 }
 
-async fn register<P: Protocol>(link: Arc<Link>) -> Result<()> {
+async fn register<P: Protocol>(state: Arc<DriverState>) -> Result<()> {
     let packages: Vec<_> = P::PACKAGES.iter().flat_map(|(names, _)| names.iter().copied()).collect();
-    let ctx = link.ctx.clone();
-    let driver = Driver::new(P::NAME, &packages, move |request| link.clone().call::<P>(request).try_flatten_stream());
+    let ctx = state.ctx.clone();
+    let driver = Driver::new(P::NAME, &packages, move |request| state.clone().call::<P>(request).try_flatten_stream());
     ctx.driver().register(Driver { keeps_timeouts: true, ..driver }).await?;
     Ok(())
 }

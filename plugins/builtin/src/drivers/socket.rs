@@ -19,7 +19,7 @@ use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::answer::{Events, malformed};
 use super::protocol::Headers;
-use super::{Link, client};
+use super::{DriverState, client};
 
 /// How long an unused socket stays open, and how long a session keeps to HTTP after a handshake has failed.
 const IDLE: Duration = Duration::from_secs(300);
@@ -29,17 +29,17 @@ type Socket = WebSocketStream<reqwest::Upgraded>;
 /// The URL and headers that a socket was opened with.
 type Handshake = (String, Headers);
 
-/// What each session's last call left behind.
+/// What is kept from each session's last call: its open socket, or the time at which opening one failed.
 #[derive(Default)]
-pub struct Sockets(Mutex<HashMap<String, (Handshake, Left)>>);
+pub struct Sockets(Mutex<HashMap<String, (Handshake, Kept)>>);
 
-enum Left {
-    /// A task minds the socket. It hands it back when claimed, and closes it when the claim is dropped.
+enum Kept {
+    /// A task keeps the socket open. Sending on `claim` makes it return the socket; dropping `claim` closes that.
     Open {
         claim: oneshot::Sender<()>,
-        minder: JoinHandle<Option<Socket>>,
+        task: JoinHandle<Option<Socket>>,
     },
-    Refusal(Instant),
+    Failed(Instant),
 }
 
 impl Sockets {
@@ -48,31 +48,31 @@ impl Sockets {
         self.0.lock().remove(session);
     }
 
-    fn leave(&self, session: &str, handshake: Handshake, left: Left) {
+    fn put(&self, session: &str, handshake: Handshake, kept: Kept) {
         let mut all = self.0.lock();
         if all.len() == all.capacity() {
-            all.retain(|_, (_, left)| left.is_current());
+            all.retain(|_, (_, kept)| kept.is_current());
         }
-        all.insert(session.into(), (handshake, left));
+        all.insert(session.into(), (handshake, kept));
     }
 
-    fn take(&self, session: &str, handshake: &Handshake) -> Option<Left> {
-        let (before, left) = self.0.lock().remove(session)?;
-        (before == *handshake && left.is_current()).then_some(left)
+    fn take(&self, session: &str, handshake: &Handshake) -> Option<Kept> {
+        let (before, kept) = self.0.lock().remove(session)?;
+        (before == *handshake && kept.is_current()).then_some(kept)
     }
 }
 
-impl Left {
+impl Kept {
     fn is_current(&self) -> bool {
         match self {
-            Self::Open { minder, .. } => !minder.is_finished(),
-            Self::Refusal(when) => when.elapsed() < IDLE,
+            Self::Open { task, .. } => !task.is_finished(),
+            Self::Failed(when) => when.elapsed() < IDLE,
         }
     }
 }
 
 /// Reading an idle socket answers the provider's pings, and notices when the provider closes it.
-async fn mind(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option<Socket> {
+async fn keep_open(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option<Socket> {
     let disturbed = async { while let Some(Ok(Message::Ping(_) | Message::Pong(_))) = socket.next().await {} };
     let is_claimed = tokio::select! {
         biased;
@@ -87,46 +87,46 @@ async fn mind(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option<Sock
 }
 
 /// A socket that is serving one call. If the call does not finish, it is dropped, since its next frame is unknown.
-pub struct Lease {
-    link: Arc<Link>,
+pub struct SocketInUse {
+    state: Arc<DriverState>,
     call: ModelCall,
     timeouts: Timeouts,
     handshake: Handshake,
     socket: Socket,
 }
 
-impl Lease {
+impl SocketInUse {
     /// The session's socket, or a new one. Nothing means that the call should go over HTTP.
     pub async fn take(
-        link: &Arc<Link>,
+        state: &Arc<DriverState>,
         Request { call, route, .. }: &Request,
         url: &Url,
         headers: &Headers,
     ) -> Result<Option<Self>, ModelFailure> {
         let url = url.as_str().replacen("http", "ws", 1);
         let mut event = WsHandshake { url, headers: headers.clone(), call: call.clone() };
-        link.ctx.hooks().run(SessionWsHandshake, &mut event).await?;
+        state.ctx.hooks().run(SessionWsHandshake, &mut event).await?;
         let (handshake, session, timeouts) = ((event.url, event.headers), &call.session_id, route.timeouts);
-        let kept = match link.sockets.take(session, &handshake) {
-            Some(Left::Open { claim, minder }) => {
+        let kept = match state.sockets.take(session, &handshake) {
+            Some(Kept::Open { claim, task }) => {
                 claim.send(()).ok();
-                minder.await.ok().flatten()
+                task.await.ok().flatten()
             }
-            Some(refusal) => {
-                link.sockets.leave(session, handshake, refusal);
+            Some(failed) => {
+                state.sockets.put(session, handshake, failed);
                 return Ok(None);
             }
             None => None,
         };
         let socket = match kept {
             Some(socket) => Ok(socket),
-            None => timeouts.header(connect(link, &handshake)).await,
+            None => timeouts.header(connect(state, &handshake)).await,
         };
         match socket {
-            Ok(socket) => Ok(Some(Self { link: link.clone(), call: call.clone(), timeouts, handshake, socket })),
+            Ok(socket) => Ok(Some(Self { state: state.clone(), call: call.clone(), timeouts, handshake, socket })),
             Err(why) => {
                 tracing::warn!(provider = call.model.provider_id, "using HTTP, as the WebSocket did not open: {why}");
-                link.sockets.leave(session, handshake, Left::Refusal(Instant::now()));
+                state.sockets.put(session, handshake, Kept::Failed(Instant::now()));
                 Ok(None)
             }
         }
@@ -136,13 +136,13 @@ impl Lease {
     pub async fn send(&mut self, body: Vec<u8>) -> Result<(), ModelFailure> {
         let frame = String::from_utf8(body).map_err(|error| FailureKind::InvalidRequest.because(error))?;
         let mut event = WsFrame { frame, call: self.call.clone() };
-        self.link.ctx.hooks().run(SessionWsSend, &mut event).await?;
+        self.state.ctx.hooks().run(SessionWsSend, &mut event).await?;
         self.timeouts.header(self.socket.send(event.frame.into()).map_err(broken)).await
     }
 }
 
 /// The upgrade goes through the HTTP client, so that both have the same rules for proxies, redirects and certificates.
-async fn connect(link: &Link, (url, headers): &Handshake) -> Result<Socket, ModelFailure> {
+async fn connect(state: &DriverState, (url, headers): &Handshake) -> Result<Socket, ModelFailure> {
     let (url, key) = (url.strip_prefix("ws").map_or_else(|| url.clone(), |rest| format!("http{rest}")), generate_key());
     let upgrade = [
         ("connection", "upgrade"),
@@ -151,7 +151,7 @@ async fn connect(link: &Link, (url, headers): &Handshake) -> Result<Socket, Mode
         ("sec-websocket-key", &key),
     ];
     let headers = headers.clone().into_iter().chain(upgrade.map(|(name, value)| (name.into(), value.into()))).collect();
-    let request = link.clients.request("GET", &url, &headers).await?;
+    let request = state.clients.request("GET", &url, &headers).await?;
     let response = request.timeout(client::CONNECT).send().await.map_err(client::broken)?;
     let accept = response.headers().get("sec-websocket-accept");
     if response.status() != 101 || accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
@@ -169,7 +169,7 @@ fn broken(error: tungstenite::Error) -> ModelFailure {
     }
 }
 
-impl Events for Lease {
+impl Events for SocketInUse {
     async fn next(&mut self) -> Result<Option<String>, ModelFailure> {
         // A ping shows that the connection lives, not that the answer moves, so it does not restart the clock.
         let frame = self.timeouts.chunk(async {
@@ -184,13 +184,13 @@ impl Events for Lease {
         });
         let Some(frame) = frame.await? else { return Ok(None) };
         let mut event = WsFrame { frame, call: self.call.clone() };
-        self.link.ctx.hooks().run(SessionWsReceive, &mut event).await?;
+        self.state.ctx.hooks().run(SessionWsReceive, &mut event).await?;
         Ok(Some(event.frame))
     }
 
     fn release(self) {
         let (claim, claimed) = oneshot::channel();
-        let minder = tokio::spawn(mind(self.socket, claimed));
-        self.link.sockets.leave(&self.call.session_id, self.handshake, Left::Open { claim, minder });
+        let task = tokio::spawn(keep_open(self.socket, claimed));
+        self.state.sockets.put(&self.call.session_id, self.handshake, Kept::Open { claim, task });
     }
 }

@@ -36,16 +36,16 @@ impl From<Failure> for McpStatus {
 }
 
 /// What the server's tools and its connection share.
-pub(super) struct Link {
+pub(super) struct ConnectedServer {
     pub server: Arc<Server>,
     pub peer: Peer<RoleClient>,
-    /// A call got no answer, so the server may be gone.
-    pub doubted: Notify,
+    /// Notified when a call gets no answer, so that a ping finds out whether the server is gone.
+    pub ping_wanted: Notify,
 }
 
 /// Dropping it kills the server's processes.
 pub(super) struct Connection {
-    link: Arc<Link>,
+    connected: Arc<ConnectedServer>,
     changed: Arc<Notify>,
     cancel: RunningServiceCancellationToken,
     session: AbortOnDropHandle<()>,
@@ -79,23 +79,27 @@ impl Connection {
             Ok(Err(cause)) => return Err(explain(server, process, cause).await),
             Err(_) => return Err(explain(server, process, anyhow::anyhow!("it did not start within {limit:?}")).await),
         };
-        let link = Arc::new(Link { server: server.clone(), peer: service.peer().clone(), doubted: Notify::new() });
+        let connected = Arc::new(ConnectedServer {
+            server: server.clone(),
+            peer: service.peer().clone(),
+            ping_wanted: Notify::new(),
+        });
         let cancel = service.cancellation_token();
         let session = AbortOnDropHandle::new(tokio::spawn(async { drop(service.waiting().await) }));
-        Ok(Self { link, changed, cancel, session, process })
+        Ok(Self { connected, changed, cancel, session, process })
     }
 
     pub async fn tools(&mut self) -> Result<Vec<Tool>, Failure> {
-        if self.link.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
+        if self.connected.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
             return Ok(Vec::new());
         }
-        let limit = self.link.server.config.timeout.catalog();
-        let cause = match timeout(limit, self.link.peer.list_all_tools()).await {
-            Ok(Ok(all)) => return Ok(all.into_iter().map(|tool| super::tools::adapt(&self.link, tool)).collect()),
+        let limit = self.connected.server.config.timeout.catalog();
+        let cause = match timeout(limit, self.connected.peer.list_all_tools()).await {
+            Ok(Ok(all)) => return Ok(all.into_iter().map(|tool| super::tools::adapt(&self.connected, tool)).collect()),
             Ok(Err(cause)) => anyhow::Error::from(cause).context("cannot list its tools"),
             Err(_) => anyhow::anyhow!("it did not list its tools within {limit:?}"),
         };
-        Err(explain(&self.link.server, self.process.take(), cause).await)
+        Err(explain(&self.connected.server, self.process.take(), cause).await)
     }
 
     /// Waits until the server says that its tools have changed, or turns out to be gone.
@@ -107,9 +111,9 @@ impl Connection {
             () = self.changed.notified() => return Ok(()),
             _ = &mut self.session => anyhow::anyhow!("it closed the connection"),
             Some(_) = exit => anyhow::anyhow!("it ended"),
-            cause = silence(&self.link, is_remote) => cause,
+            cause = unanswered_ping(&self.connected, is_remote) => cause,
         };
-        Err(explain(&self.link.server, self.process.take(), cause).await)
+        Err(explain(&self.connected.server, self.process.take(), cause).await)
     }
 
     /// Ends the session, which closes a local server's input, and gives the server a moment to leave.
@@ -127,15 +131,16 @@ impl Connection {
     }
 }
 
-/// Returns once the server has failed to answer a ping. A local one is pinged only when in doubt: it may be busy.
-async fn silence(link: &Link, is_remote: bool) -> anyhow::Error {
-    let limit = link.server.config.timeout.catalog();
+/// Returns once the server has failed to answer a ping. A local one may just be busy, so it is pinged only
+/// after a call that got no answer.
+async fn unanswered_ping(connected: &ConnectedServer, is_remote: bool) -> anyhow::Error {
+    let limit = connected.server.config.timeout.catalog();
     loop {
         tokio::select! {
-            () = link.doubted.notified() => {}
+            () = connected.ping_wanted.notified() => {}
             () = tokio::time::sleep(HEARTBEAT), if is_remote => {}
         }
-        match timeout(limit, link.peer.send_request(ClientRequest::PingRequest(Default::default()))).await {
+        match timeout(limit, connected.peer.send_request(ClientRequest::PingRequest(Default::default()))).await {
             Ok(Ok(_) | Err(ServiceError::McpError(_))) => {}
             Ok(Err(cause)) => return anyhow::Error::from(cause).context("it cannot be reached"),
             Err(_) => return anyhow::anyhow!("it did not answer a ping within {limit:?}"),
@@ -163,10 +168,13 @@ pub(super) fn describe(config: &ServerConfig, error: &anyhow::Error) -> String {
     });
     let causes = error.chain().chain(http.into_iter().flat_map(anyhow::Chain::new));
     let causes = causes.map(ToString::to_string).filter(|cause| !cause.contains("rmcp::"));
-    let text = causes.collect::<Vec<_>>().join(": ");
+    let mut text = causes.collect::<Vec<_>>().join(": ");
     let Some(url) = config.url.as_deref().and_then(|url| reqwest::Url::parse(url).ok()) else { return text };
     let private = [Some(url.path()).filter(|path| *path != "/"), url.query(), url.password()];
-    private.into_iter().flatten().filter(|part| !part.is_empty()).fold(text, |text, part| text.replace(part, "…"))
+    for part in private.into_iter().flatten().filter(|part| !part.is_empty()) {
+        text = text.replace(part, "…");
+    }
+    text
 }
 
 fn http(config: &ServerConfig) -> anyhow::Result<StreamableHttpClientTransport<reqwest::Client>> {

@@ -3,18 +3,18 @@
 #[cfg(feature = "net")]
 mod connection;
 #[cfg(feature = "net")]
-mod fleet;
-#[cfg(feature = "net")]
 mod process;
+#[cfg(feature = "net")]
+mod servers;
 #[cfg(feature = "net")]
 mod tools;
 
 use hookyard_actors::{Context, Result};
 
-/// Keeps the connections in line with the domain. Nothing is started before every plugin has had its say.
+/// Keeps a connection to each enabled server. None is started before every plugin has, since a plugin may remove it.
 #[cfg(feature = "net")]
 pub async fn plugin(ctx: Context) -> Result<()> {
-    fleet::Fleet::start(ctx).await
+    servers::Servers::start(ctx).await
 }
 
 /// Without the `net` feature there is no MCP client, and each server's status says so.

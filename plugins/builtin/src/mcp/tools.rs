@@ -9,32 +9,32 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::connection::{Link, describe};
+use super::connection::{ConnectedServer, describe};
 
-pub(super) fn adapt(link: &Arc<Link>, theirs: rmcp::model::Tool) -> Tool {
+pub(super) fn adapt(connected: &Arc<ConnectedServer>, theirs: rmcp::model::Tool) -> Tool {
     let plain = |one: char| if one.is_ascii_alphanumeric() || one == '-' { one } else { '_' };
-    let namespace: String = link.server.name.chars().map(plain).collect();
-    let (link, name) = (link.clone(), theirs.name.to_string());
+    let namespace: String = connected.server.name.chars().map(plain).collect();
+    let (connected, name) = (connected.clone(), theirs.name.to_string());
     let description = theirs.description.as_deref().unwrap_or_default();
-    let mut tool = Tool::new(&theirs.name, description, move |input, _| call(link.clone(), name.clone(), input));
+    let mut tool = Tool::new(&theirs.name, description, move |input, _| call(connected.clone(), name.clone(), input));
     let schema = |schema| Value::Object(Arc::unwrap_or_clone(schema)).into();
     (tool.input, tool.output) = (schema(theirs.input_schema), theirs.output_schema.map(schema));
     tool.namespace(&namespace)
 }
 
 /// Dropping the future tells the server that the call is cancelled.
-async fn call(link: Arc<Link>, name: String, input: Object) -> Result<ToolResult, ToolError> {
-    let (config, request) = (&link.server.config, CallToolRequestParams::new(name).with_arguments(input));
+async fn call(connected: Arc<ConnectedServer>, name: String, input: Object) -> Result<ToolResult, ToolError> {
+    let (config, request) = (&connected.server.config, CallToolRequestParams::new(name).with_arguments(input));
     let limit = config.timeout.execution();
-    let cause = match tokio::time::timeout(limit, link.peer.call_tool_once(request)).await {
+    let cause = match tokio::time::timeout(limit, connected.peer.call_tool_once(request)).await {
         Ok(Ok(CallToolResponse::Complete(result))) => return convert(result),
         Ok(Err(ServiceError::McpError(error))) => return Err(ToolError::new(error.message)),
         Ok(Ok(_)) => "it asked for a kind of exchange that hookyard does not have".into(),
         Ok(Err(cause)) => describe(config, &cause.into()),
         Err(_) => format!("it did not answer within {limit:?}"),
     };
-    link.doubted.notify_one();
-    Err(ToolError::new(format!("the MCP server \"{}\" failed: {cause}", link.server.name)))
+    connected.ping_wanted.notify_one();
+    Err(ToolError::new(format!("the MCP server \"{}\" failed: {cause}", connected.server.name)))
 }
 
 fn convert(result: CallToolResult) -> Result<ToolResult, ToolError> {

@@ -39,7 +39,7 @@ pub(super) fn search(root: &Path) -> Vec<(String, PathBuf)> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct Front {
+struct FrontMatter {
     name: Option<String>,
     description: Option<String>,
     metadata: Value,
@@ -47,7 +47,7 @@ struct Front {
 }
 
 pub(super) fn read(id: &str, path: &Path) -> Result<Skill> {
-    let (front, content): (Front, _) = crate::markdown::read(path)?;
+    let (front, content): (FrontMatter, _) = crate::markdown::read(path)?;
     let disabled = truth(&front.disable_model_invocation).filter(|disabled| *disabled);
     Ok(Skill {
         id: id.into(),

@@ -38,27 +38,29 @@ impl SkillSources {
 /// Adds the skills that it finds, and follows changes to them. Downloads never delay start-up.
 pub async fn plugin<W: FileWatch>(ctx: Context) -> Result<()> {
     let sources: SkillSources = ctx.options()?;
-    let library = Library { ctx: ctx.clone(), folders: sources.all_folders().into(), skills: Arc::default() };
-    library.scan().await?;
-    let found = library.skills.clone();
+    let scanner = Scanner { ctx: ctx.clone(), folders: sources.all_folders().into(), skills: Arc::default() };
+    scanner.scan().await?;
+    let found = scanner.skills.clone();
     ctx.skill()
         .transform(move |skills| {
-            found.lock().iter().for_each(|skill| skills.add(skill.clone()));
+            for skill in found.lock().iter() {
+                skills.add(skill.clone());
+            }
             Ok(())
         })
         .await?;
     for url in sources.urls.clone() {
-        let (library, copy) = (library.clone(), sources.copy_of(&url));
+        let (scanner, copy) = (scanner.clone(), sources.copy_of(&url));
         ctx.spawn(async move {
-            library.ctx.ready().await;
+            scanner.ctx.ready().await;
             if let Err(cause) = download(&url, &copy).await {
                 let site = url.split('/').nth(2).and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
-                library.ctx.warn(format!("cannot fetch the skills at {site}: {cause:#}"));
+                scanner.ctx.warn(format!("cannot fetch the skills at {site}: {cause:#}"));
             }
-            library.refresh().await
+            scanner.refresh().await
         });
     }
-    ctx.spawn(library.follow::<W>());
+    ctx.spawn(scanner.follow::<W>());
     Ok(())
 }
 
@@ -71,13 +73,13 @@ async fn download(_: &str, _: &std::path::Path) -> Result<()> {
 }
 
 #[derive(Clone)]
-struct Library {
+struct Scanner {
     ctx: Context,
     folders: Arc<[PathBuf]>,
     skills: Arc<Mutex<Vec<Skill>>>,
 }
 
-impl Library {
+impl Scanner {
     /// Says whether anything has changed.
     async fn scan(&self) -> Result<bool> {
         let Self { ctx, folders, skills } = self.clone();

@@ -36,13 +36,15 @@ pub async fn websearch(Call { ctx, tool }: Call, SearchInput { query }: SearchIn
     tool.permit(Action { save: Some(vec!["*".into()]), ..Action::new("websearch", [&query]) }).await?;
     let findings = ctx.websearch().query(&query, None).await?;
     let share = MAX_OUTPUT / findings.results.len().max(1);
-    let pages = Vec::from_iter(findings.results.iter().map(|hit| {
-        let lines: Vec<_> =
-            [Some(&*hit.url), hit.title.as_deref(), hit.content.as_deref()].into_iter().flatten().collect();
+    let mut pages = Vec::new();
+    for hit in &findings.results {
+        let mut lines = vec![hit.url.as_str()];
+        lines.extend(hit.title.as_deref());
+        lines.extend(hit.content.as_deref());
         let mut page = lines.join("\n");
         page.truncate(page.floor_char_boundary(share));
-        page
-    }));
+        pages.push(page);
+    }
     let text = if pages.is_empty() { "Nothing was found.".into() } else { pages.join("\n\n") };
     Ok(result(text, json!({ "provider": findings.provider_id })))
 }

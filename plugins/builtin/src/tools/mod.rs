@@ -45,7 +45,9 @@ pub async fn tools(ctx: Context) -> Result<()> {
         tool(&ctx, "websearch", lookup::WEBSEARCH, lookup::websearch),
     ];
     let add = ctx.tool().transform(move |tools| {
-        all.iter().for_each(|tool| tools.add(tool.clone()));
+        for tool in all.iter() {
+            tools.add(tool.clone());
+        }
         Ok(())
     });
     add.await?;

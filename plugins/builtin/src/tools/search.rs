@@ -159,7 +159,9 @@ impl Found {
     fn add(&mut self, line: String) -> bool {
         self.bytes += line.len() + 1;
         self.is_cut = self.lines.len() == self.limit || self.bytes > MAX_OUTPUT;
-        self.lines.extend((!self.is_cut).then_some(line));
+        if !self.is_cut {
+            self.lines.push(line);
+        }
         !self.is_cut
     }
 

@@ -64,7 +64,7 @@ impl VersionControl for Mercurial {
             let old = tempfile::tempdir()?;
             let output = format!("--output={}/%p", old.path().display().to_string().replace('%', "%%"));
             for some in missing.chunks(200) {
-                // It complains of a file that was never committed, which then is no change at all.
+                // This fails for a file that was never committed. Deleting such a file is no change.
                 let cat =
                     Program::hg(root, &["cat", &from, &output]).args(some.iter().map(|file| format!("path:{file}")));
                 cat.run().await?.ok();

@@ -51,22 +51,22 @@ impl Program {
         self
     }
 
-    /// What it printed. An error has what it complained of.
+    /// Runs it and gives its output. If it fails, the error has its stderr.
     pub async fn text(self) -> Result<String> {
         self.run().await?.map_err(|complaint| anyhow!(complaint))
     }
 
-    /// What it printed, trimmed, for a question that it answers with "none" by failing without a word.
+    /// Runs it and gives its output, trimmed. A failure with an empty stderr is how Git says "none", so that is `None`.
     pub async fn answer(self) -> Result<Option<String>> {
         match self.run().await? {
             Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
-            Err(Complaint { words, .. }) if words.is_empty() => Ok(None),
+            Err(Failure { stderr, .. }) if stderr.is_empty() => Ok(None),
             Err(complaint) => Err(anyhow!(complaint)),
         }
     }
 
     /// The outer error is for a program that could not run to its end.
-    pub async fn run(mut self) -> Result<Result<String, Complaint>> {
+    pub async fn run(mut self) -> Result<Result<String, Failure>> {
         let label = self.label;
         let (_group, mut child) =
             ProcessGroup::spawn(&mut self.command).with_context(|| format!("cannot run {label}"))?;
@@ -75,20 +75,20 @@ impl Program {
             tokio::time::timeout(TIME_LIMIT, futures::future::try_join3(out, err, async { Ok(child.wait().await?) }));
         let finished = all.await.map_err(|_| anyhow!("{label} did not finish within {TIME_LIMIT:?}"))?;
         let (out, err, status) = finished.with_context(|| label.clone())?;
-        Ok(if status.success() { Ok(out) } else { Err(Complaint { label, words: err.trim().into() }) })
+        Ok(if status.success() { Ok(out) } else { Err(Failure { label, stderr: err.trim().into() }) })
     }
 }
 
-/// What a program that failed had to say.
+/// A program that exited with an error, and its stderr.
 #[derive(Debug)]
-pub(super) struct Complaint {
+pub(super) struct Failure {
     label: String,
-    words: String,
+    stderr: String,
 }
 
-impl std::fmt::Display for Complaint {
+impl std::fmt::Display for Failure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} failed: {}", self.label, self.words)
+        write!(out, "{} failed: {}", self.label, self.stderr)
     }
 }
 

@@ -44,7 +44,7 @@ impl Running {
 
     /// Waits for the command, and gives its output.
     pub async fn wait(self) -> Outcome {
-        let (mut kept, limit) = (Ends::default(), self.limit);
+        let (mut kept, limit) = (HeadAndTail::default(), self.limit);
         let status = self.follow(|bytes| kept.add(bytes)).await?;
         let mut text = kept.text();
         if !status.is_some_and(|status| status.success()) {
@@ -54,7 +54,8 @@ impl Running {
         Ok(result(text, json!({ "exit": exit, "timeout": status.is_none(), "truncated": kept.dropped > 0 })))
     }
 
-    /// Lets the command run until it ends, or its session or this plugin does. Its log lasts as long as those.
+    /// Leaves the command running in the background. It is killed, and its log is removed, when its session is
+    /// deleted or this plugin stops.
     pub async fn leave(self, Call { ctx, tool }: &Call) -> Outcome {
         use std::io::Write;
         let mut log = tempfile::Builder::new().prefix("hookyard-shell-").suffix(".log").tempfile()?;
@@ -109,13 +110,13 @@ fn ending(status: Option<ExitStatus>, limit: Duration) -> String {
 
 /// The start and the end of some output.
 #[derive(Default)]
-struct Ends {
+struct HeadAndTail {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: u64,
 }
 
-impl Ends {
+impl HeadAndTail {
     fn add(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(MAX_OUTPUT / 2 - self.head.len()));
         self.head.extend(head);

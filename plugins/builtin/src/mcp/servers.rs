@@ -20,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LAST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub(super) struct Fleet {
+pub(super) struct Servers {
     ctx: Context,
     /// The tools of each connected server.
     catalogs: Arc<Mutex<BTreeMap<String, Vec<Tool>>>>,
@@ -34,26 +34,32 @@ struct Running {
     task: JoinHandle<()>,
 }
 
-impl Fleet {
+impl Servers {
     pub async fn start(ctx: Context) -> Result<()> {
-        let (catalogs, tasks, stopping) = Default::default();
-        let fleet = Self { ctx: ctx.clone(), catalogs, tasks, stopping };
+        let servers = Self {
+            ctx: ctx.clone(),
+            catalogs: Arc::default(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
         // One transform, placed in setup, so that the edits of later plugins are replayed over every new catalog.
-        let catalogs = fleet.catalogs.clone();
+        let catalogs = servers.catalogs.clone();
         ctx.tool()
             .transform(move |tools| {
-                catalogs.lock().values().flatten().for_each(|tool| tools.add(tool.clone()));
+                for tool in catalogs.lock().values().flatten() {
+                    tools.add(tool.clone());
+                }
                 Ok(())
             })
             .await?;
-        let Self { tasks, stopping, .. } = fleet.clone();
+        let Self { tasks, stopping, .. } = servers.clone();
         ctx.defer(async move {
             stopping.cancel();
             tasks.close();
             tasks.wait().await;
             Ok(())
         });
-        ctx.spawn(fleet.reconcile());
+        ctx.spawn(servers.reconcile());
         Ok(())
     }
 
@@ -63,7 +69,9 @@ impl Fleet {
         loop {
             let wanted = self.ctx.mcp().published();
             let obsolete: Vec<_> = running.extract_if(|name, old| wanted.get(name) != Some(&old.server)).collect();
-            obsolete.iter().for_each(|(_, old)| old.stop.cancel());
+            for (_, old) in obsolete.iter() {
+                old.stop.cancel();
+            }
             // A server may hold a port or a lock that its successor needs.
             futures::future::try_join_all(obsolete.into_iter().map(|(_, old)| old.task)).await?;
             for server in wanted.values().filter(|server| server.config.is_enabled()) {
@@ -81,7 +89,11 @@ impl Fleet {
         let mut connection = None;
         self.ctx.mcp().report(&server.name, Some(McpStatus::Pending));
         stop.run_until_cancelled(self.keep(&server, &mut connection)).await;
-        let close = futures::future::OptionFuture::from(connection.map(Connection::close));
+        let close = async {
+            if let Some(connection) = connection {
+                connection.close().await;
+            }
+        };
         tokio::join!(self.publish(&server, None, Vec::new()), close);
     }
 
@@ -110,7 +122,7 @@ impl Fleet {
         }
     }
 
-    /// The tools go first, so that whoever sees the status finds them as it says.
+    /// Updates the server's tools before its status, so that a reader who sees `connected` also finds the tools.
     async fn publish(&self, server: &Server, status: Option<McpStatus>, tools: Vec<Tool>) {
         let has_tools = !tools.is_empty();
         let had_tools = self.catalogs.lock().insert(server.name.clone(), tools).is_some_and(|old| !old.is_empty());
