@@ -3,6 +3,7 @@
 //! JavaScript rounds large integers, writes `1.0` as `1` and sorts keys that look like integers. So a worker never
 //! sends a value back. It sends a list of edits, and the host makes them in its own copy.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,7 +12,7 @@ use super::{INCOMING, MARKER, MAX_BYTES, Payload};
 use crate::{Error, ErrorKind};
 
 /// One change at one place, such as `{ "path": "/input/seen", "change": { "set": true } }`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 pub struct Edit {
     /// A JSON Pointer into the value, as the edits before this one have left it.
     pub path: String,
@@ -20,7 +21,7 @@ pub struct Edit {
 }
 
 /// What an [`Edit`] does at its path.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
     /// Puts this value there. A new key goes to the end of its object.

@@ -1,5 +1,6 @@
 //! What a running tool is given besides its input.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -10,7 +11,7 @@ use crate::wire::Callback;
 use crate::{Error, Object};
 
 /// The call that a tool is serving. To cancel the call, the host drops the tool's future.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ToolContext {
     /// The session.
     #[serde(rename = "sessionID")]

@@ -116,7 +116,7 @@ impl<T: Serialize + JsonSchema + 'static> IntoToolResult for Json<T> {
 }
 
 /// A failure that the model is told of: a tool's own, or a guard's refusal. `?` makes one from any error.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolError {
     /// What the model is told.
     pub message: String,

@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::sync::Mutex;
 
@@ -38,7 +39,7 @@ impl Event for HttpResponseEvent {
 }
 
 /// A request that is about to be sent to a provider.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HttpRequestEvent {
     /// The request.
     pub request: HttpRequest,
@@ -55,7 +56,7 @@ pub struct HttpRequestEvent {
 }
 
 /// A provider's response, before its driver reads it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HttpResponseEvent {
     /// The request that was sent.
     pub request: HttpRequest,
@@ -67,7 +68,7 @@ pub struct HttpResponseEvent {
 }
 
 /// An HTTP request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HttpRequest {
     /// Where it goes.
     pub url: String,
@@ -85,7 +86,7 @@ pub struct HttpRequest {
 }
 
 /// An HTTP response.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HttpResponse {
     /// Such as 200.
     pub status: u16,
@@ -100,7 +101,8 @@ pub struct HttpResponse {
 /// Bytes that are all there, or a stream that can be read once. Clones of a stream share it.
 ///
 /// In plain JSON it is a string, and a stream is `null`: [buffer](Body::buffer) it first.
-#[derive(Clone)]
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "Option<String>")]
 pub struct Body(Source);
 
 #[derive(Clone)]

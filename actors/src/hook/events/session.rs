@@ -25,7 +25,7 @@ pub struct ModelRef {
 }
 
 /// Which flow a model call belongs to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RequestKind {
     /// The agent loop.
@@ -40,7 +40,7 @@ pub enum RequestKind {
 }
 
 /// Identifies the model call that an event is part of.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ModelCall {
     /// The session.
     #[serde(rename = "sessionID", default = "stand_in::session")]
@@ -110,7 +110,7 @@ pub struct PromptFile {
 }
 
 /// A prompt that is about to be admitted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PromptEvent {
     /// The session.
     #[serde(rename = "sessionID", default = "stand_in::session")]
@@ -134,7 +134,7 @@ pub struct PromptEvent {
 impl Event for PromptEvent {}
 
 /// What is about to be sent to a model. Edits count for this request only.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Conversation<R = Value> {
     /// The system prompt.
     #[serde(default)]
@@ -162,7 +162,7 @@ impl<R: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Event for 
 }
 
 /// A tool as a model is told of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OfferedTool {
     /// What it does.
     pub description: String,
@@ -174,7 +174,7 @@ pub struct OfferedTool {
 }
 
 /// What a compaction replaces the history with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     /// The text.
     pub summary: String,
@@ -184,7 +184,7 @@ pub struct Summary {
 }
 
 /// Where a model call will go.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ModelRequest {
     /// The provider's base URL.
     #[serde(rename = "baseURL", default, skip_serializing_if = "Option::is_none")]
@@ -198,7 +198,7 @@ pub struct ModelRequest {
 }
 
 /// The WebSocket that a model call will use. A change to either field opens a new one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WsHandshake {
     /// Where to connect.
     pub url: String,
@@ -211,7 +211,7 @@ pub struct WsHandshake {
 }
 
 /// One WebSocket frame.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WsFrame {
     /// Its text.
     pub frame: String,
@@ -244,7 +244,7 @@ impl Failure {
 }
 
 /// A failed model call, and what is to be done about it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Retry {
     /// The failure.
     pub error: Failure,
@@ -258,7 +258,7 @@ pub struct Retry {
 }
 
 /// Whether to try a model call again.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RetryDecision {
     /// Whether to.
     pub retry: bool,
@@ -268,7 +268,7 @@ pub struct RetryDecision {
 }
 
 /// One whole text in a model's answer.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AnswerText {
     /// The session.
     #[serde(rename = "sessionID", default = "stand_in::session")]
@@ -289,7 +289,7 @@ pub struct AnswerText {
 impl Event for AnswerText {}
 
 /// A session that has no more to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Idle {
     /// The session.
     #[serde(rename = "sessionID", default = "stand_in::session")]

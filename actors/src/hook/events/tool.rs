@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,7 +42,7 @@ impl ToolCall {
 }
 
 /// A tool call that has ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ToolOutcome {
     /// Which of `result` and `error` counts.
     pub status: ToolStatus,
@@ -57,7 +58,7 @@ pub struct ToolOutcome {
 }
 
 /// How a tool call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolStatus {
     /// With a result.
@@ -95,7 +96,7 @@ impl Event for ToolOutcome {
 }
 
 /// A shell command that is about to run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ShellCommand {
     /// The command line.
     pub command: String,
@@ -149,7 +150,7 @@ impl ShellCommand {
 impl Event for ShellCommand {}
 
 /// What the permission rules decided about an action.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Evaluation {
     /// The session.
     #[serde(rename = "sessionID", default = "stand_in::session")]
