@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use crate::hub::Hub;
+use crate::planner::{Blame, Report};
 use crate::plugin::{Instance, Settings};
 use crate::{Error, ErrorKind, Location, Object, Result};
 
@@ -71,14 +72,14 @@ impl Context {
     ///
     /// It is shown as a warning. A new version that has a defect which the running one lacks does not replace it.
     pub fn report_defect(&self, defect: impl Display) {
-        self.warn(defect);
+        self.instance.report_defect(defect.to_string());
     }
 
     /// Reports a defect that is almost certainly a guard out of force, such as a near miss of a hook's name.
     ///
     /// A required plugin that does this in its setup cannot start.
     pub fn report_fatal_defect(&self, defect: impl Display) {
-        self.warn(defect);
+        self.instance.report_fatal_defect(defect.to_string());
     }
 
     /// Declares that the plugin has crashed, so that it is restarted. Gives the error for calls that were under way.
@@ -88,13 +89,12 @@ impl Context {
 
     /// Like [`Context::crash`], when another plugin is at fault. It does not count towards this one's back-off.
     pub fn crash_as_bystander(&self, cause: impl Display) -> Error {
-        self.instance.is_bystander.store(true, std::sync::atomic::Ordering::Relaxed);
-        self.crash(cause)
+        self.instance.crash_blaming(Blame::Neighbour, cause.to_string())
     }
 
     /// Asks for this run of the plugin to be stopped in good order and started again.
     pub fn request_restart(&self) {
-        self.instance.request_restart();
+        self.instance.report(Report::RestartRequested);
     }
 
     /// Notes something the plugin offers besides hooks and transforms, for `check` to show.

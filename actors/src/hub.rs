@@ -4,6 +4,7 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use actix::{Actor, Addr};
+use arc_swap::ArcSwap;
 use dashmap::DashMap;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,7 @@ use crate::bus::Bus;
 use crate::domain::Domains;
 use crate::hook::{Chains, ChainsActor};
 use crate::operation::Located;
-use crate::plugin::Roster;
+use crate::plugin::{InForce, Roster};
 use crate::storage::Store;
 
 pub(crate) struct Hub {
@@ -22,6 +23,8 @@ pub(crate) struct Hub {
     pub chains_actor: Addr<ChainsActor>,
     pub domains: Domains,
     pub roster: Roster,
+    /// The actor of the chains stores this, at the supervisor's request.
+    pub in_force: ArcSwap<InForce>,
     pub store: Store,
     pub bus: Bus,
     /// The embedder's runtime. Plugin code runs there, never on the thread of the core's actors.
@@ -39,10 +42,11 @@ impl Hub {
     pub fn start(location: Location, store: Store, tokio: Handle) -> Arc<Self> {
         let chains = Arc::new(Chains::default());
         Arc::new_cyclic(|hub| Self {
-            chains_actor: ChainsActor::new(chains.clone()).start(),
+            chains_actor: ChainsActor::new(hub.clone()).start(),
             chains,
             domains: crate::domains::start(hub),
             roster: Roster::default(),
+            in_force: ArcSwap::default(),
             store,
             bus: Bus::new(Located { directory: location.directory.clone() }),
             location,
@@ -63,9 +67,15 @@ impl Hub {
         service.downcast().unwrap_or_else(|_| unreachable!("services are keyed by their type"))
     }
 
+    /// Drops something on a thread that may block. A plugin's destructor must not run on the thread of the actors.
+    pub fn drop_elsewhere(&self, value: impl Send + 'static) {
+        self.tokio.spawn_blocking(move || drop(value));
+    }
+
     /// Lets go of what may hold a context, and so the hub itself.
     pub fn clear(&self) {
         self.services.clear();
+        self.chains.all().iter().for_each(|chain| chain.clear(self));
         self.domains.clear();
     }
 }

@@ -26,6 +26,7 @@ mod context;
 mod error;
 mod hub;
 mod location;
+mod planner;
 mod yard;
 
 pub use context::{Context, Registration};

@@ -25,7 +25,6 @@ impl<T> Choice<T> {
 
     /// Selects a value, or clears the selection.
     pub fn set(&mut self, value: impl Into<Option<T>>) {
-        self.replay.restrict();
         self.value = value.into();
     }
 

@@ -25,8 +25,6 @@ pub trait Draft {
     fn put(&mut self, _key: &str, _birth: u64, _value: Piece<'_>) {}
     /// Removes a row.
     fn remove(&mut self, _key: &str) {}
-    /// See [`Replay::restrict`](super::Replay::restrict).
-    fn restrict(&self) {}
 }
 
 /// One value in a batch.
@@ -106,7 +104,7 @@ impl<E: Editor> Drafts for E {
                 (Verb::Add, Some(draft)) => draft.add(value),
                 (Verb::Put, Some(draft)) => draft.put(&key, birth, value),
                 (Verb::Remove, Some(draft)) => draft.remove(&key),
-                (Verb::Restrict, Some(draft)) => draft.restrict(),
+                (Verb::Restrict, Some(_)) => {}
                 (Verb::List, Some(draft)) => answer = Payload::write(|out| draft.list(&mut Rows(out)))?,
                 (Verb::Get, Some(draft)) => answer = Payload::write(|out| draft.read(&key, false, &mut Rows(out)))?,
                 (Verb::Open, Some(draft)) => answer = Payload::write(|out| draft.read(&key, true, &mut Rows(out)))?,

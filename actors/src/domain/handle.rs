@@ -1,44 +1,23 @@
 //! Reading a domain and sending its actor requests.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 
 use actix::{Actor, Addr};
-use arc_swap::ArcSwap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{oneshot, watch};
 
-use super::actor::{Answer, DomainActor, Patience, Request};
+use super::actor::{Answer, DomainActor, Need, Request};
+use super::published::Published;
 use super::replay::{Code, Transform};
 use super::{Editor, RemoteTransform};
 use crate::error::closed;
 use crate::hub::Hub;
-use crate::plugin::{Change, Phase};
+use crate::plugin::{Hold, Instance, Phase, Site};
 use crate::{Context, Error, ErrorKind, Registration, Result};
-
-/// What readers see of a domain without entering its mailbox.
-pub(super) struct Published<E: Editor> {
-    pub snapshot: ArcSwap<E::Snapshot>,
-    pub held: AtomicBool,
-    pub replays: AtomicU64,
-    changes: watch::Sender<()>,
-}
-
-impl<E: Editor> Published<E> {
-    pub fn replace(&self, hub: &Hub, snapshot: Arc<E::Snapshot>) {
-        let before = self.snapshot.swap(snapshot.clone());
-        hub.domains.downstream(E::NAME).for_each(|domain| domain.invalidate(!hub.ready.is_cancelled()));
-        self.changes.send_replace(());
-        let own = E::EVENT.filter(|_| E::differs(&before, &snapshot));
-        for event in E::second_event(&before, &snapshot).into_iter().chain(own) {
-            hub.bus.publish(event, || serde_json::json!({}));
-        }
-        // Freeing a large catalog takes milliseconds, which every actor on this thread would wait out.
-        hub.tokio.spawn(async move { drop(before) });
-    }
-}
 
 pub(crate) struct Handle<E: Editor> {
     actor: Addr<DomainActor<E>>,
@@ -47,9 +26,7 @@ pub(crate) struct Handle<E: Editor> {
 
 impl<E: Editor> Handle<E> {
     pub fn start(hub: &Weak<Hub>) -> Box<dyn AnyDomain> {
-        let (held, replays) = Default::default();
-        let published =
-            Arc::new(Published { snapshot: ArcSwap::default(), held, replays, changes: watch::Sender::new(()) });
+        let published = Arc::<Published<E>>::default();
         Box::new(Self { actor: DomainActor::<E>::new(hub.clone(), published.clone()).start(), published })
     }
 
@@ -59,16 +36,16 @@ impl<E: Editor> Handle<E> {
 
     /// A snapshot with every change so far, even those that cannot be published yet.
     pub(super) async fn preview(&self, hub: &Hub) -> Answer<E> {
-        let mut upstream = false;
-        for domain in hub.domains.0.iter().filter(|domain| E::UPSTREAM.contains(&domain.name())) {
-            upstream |= domain.flush().await.is_err() && domain.is_held();
+        let mut upstream_differs = false;
+        for domain in hub.domains.upstream(E::UPSTREAM) {
+            upstream_differs |= domain.preview_differs(hub).await;
         }
-        self.request(Patience::Preview { upstream }).await
+        self.request(Need::Preview { upstream_differs }).await
     }
 
-    fn request(&self, patience: Patience) -> impl Future<Output = Answer<E>> + use<E> {
+    pub(super) fn request(&self, need: Need) -> impl Future<Output = Answer<E>> + use<E> {
         let (waiter, answer) = oneshot::channel();
-        self.actor.do_send(Request::Snapshot(patience, waiter));
+        self.actor.do_send(Request::Snapshot(need, waiter));
         async { answer.await.map_err(closed)? }
     }
 }
@@ -77,8 +54,13 @@ pub(crate) trait AnyDomain: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn upstream(&self) -> &'static [&'static str];
     fn replays(&self) -> u64;
-    fn is_held(&self) -> bool;
-    fn change(&self, change: Change);
+    /// Whether the published snapshot is known not to be outdated.
+    fn is_valid(&self, hub: &Hub) -> bool;
+    /// Waits until it is not, as long as no plugin has failed.
+    fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>>;
+    /// Runs the transforms of every instance, and says whether the result is not the published snapshot.
+    fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool>;
+    fn follow_the_supervisor(&self);
     fn invalidate(&self, lazily: bool);
     fn clear(&self);
     /// Publishes what has changed, or reports why that cannot be done now.
@@ -105,12 +87,20 @@ impl<E: Editor> AnyDomain for Handle<E> {
         self.published.replays.load(Relaxed)
     }
 
-    fn is_held(&self) -> bool {
-        self.published.held.load(Relaxed)
+    fn is_valid(&self, hub: &Hub) -> bool {
+        self.published.valid_under.load(SeqCst) == hub.in_force.load().number
     }
 
-    fn change(&self, change: Change) {
-        self.actor.do_send(Request::Change(change));
+    fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>> {
+        self.request(Need::Valid { waits: true }).map(|answer| answer.map(drop)).boxed()
+    }
+
+    fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool> {
+        self.preview(hub).map(|preview| !preview.is_ok_and(|preview| Arc::ptr_eq(&preview, &self.published()))).boxed()
+    }
+
+    fn follow_the_supervisor(&self) {
+        self.actor.do_send(Request::Follow);
     }
 
     fn invalidate(&self, lazily: bool) {
@@ -122,11 +112,11 @@ impl<E: Editor> AnyDomain for Handle<E> {
     }
 
     fn flush(&self) -> BoxFuture<'static, Result<(), Error>> {
-        self.request(Patience::Refuse).map(|answer| answer.map(drop)).boxed()
+        self.request(Need::Latest { waits: false }).map(|answer| answer.map(drop)).boxed()
     }
 
     fn settle(&self) -> BoxFuture<'static, Result<(), Error>> {
-        self.request(Patience::Wait).map(|answer| answer.map(drop)).boxed()
+        self.request(Need::Latest { waits: true }).map(|answer| answer.map(drop)).boxed()
     }
 
     fn transform(
@@ -139,33 +129,60 @@ impl<E: Editor> AnyDomain for Handle<E> {
 }
 
 /// Every domain, upstream ones first.
-pub(crate) struct Domains(pub Vec<Box<dyn AnyDomain>>);
+pub(crate) struct Domains {
+    pub(super) all: Vec<Box<dyn AnyDomain>>,
+    /// Counts what may alter a replay of any domain, so that a preview can be reused until then.
+    edits: AtomicU64,
+}
 
 impl Domains {
+    pub fn new(all: Vec<Box<dyn AnyDomain>>) -> Self {
+        Self { all, edits: AtomicU64::new(0) }
+    }
+
+    pub(super) fn edits(&self) -> u64 {
+        self.edits.load(Relaxed)
+    }
+
+    pub(super) fn note_edit(&self) {
+        self.edits.fetch_add(1, Relaxed);
+    }
+
     pub fn get<E: Editor>(&self) -> &Handle<E> {
-        let found = self.0.iter().find_map(|domain| (&**domain as &dyn Any).downcast_ref());
+        let found = self.all.iter().find_map(|domain| (&**domain as &dyn Any).downcast_ref());
         found.unwrap_or_else(|| panic!("{} is not in the table of domains", E::NAME))
     }
 
-    pub fn change(&self, change: &Change) {
-        self.0.iter().for_each(|domain| domain.change(change.clone()));
+    pub fn follow_the_supervisor(&self) {
+        self.all.iter().for_each(|domain| domain.follow_the_supervisor());
+    }
+
+    /// Runs the transforms of an instance that is not in force yet, so that it crashes or reports defects now.
+    pub async fn try_out(&self, hub: &Hub, instance: &Instance) {
+        for domain in self.all.iter().filter(|domain| instance.is_at(Site::Domain(domain.name()))) {
+            domain.preview_differs(hub).await;
+        }
     }
 
     /// Flushes them all, and gives the first failure.
     pub async fn flush(&self) -> Result<(), Error> {
         let mut outcome = Ok(());
-        for domain in &self.0 {
+        for domain in &self.all {
             outcome = outcome.and(domain.flush().await);
         }
         outcome
     }
 
     pub fn clear(&self) {
-        self.0.iter().for_each(|domain| domain.clear());
+        self.all.iter().for_each(|domain| domain.clear());
     }
 
-    fn downstream(&self, name: &'static str) -> impl Iterator<Item = &dyn AnyDomain> {
-        self.0.iter().map(|domain| &**domain).filter(move |domain| domain.upstream().contains(&name))
+    fn upstream(&self, names: &'static [&'static str]) -> impl Iterator<Item = &dyn AnyDomain> {
+        self.all.iter().map(|domain| &**domain).filter(move |domain| names.contains(&domain.name()))
+    }
+
+    pub(super) fn downstream(&self, name: &'static str) -> impl Iterator<Item = &dyn AnyDomain> {
+        self.all.iter().map(|domain| &**domain).filter(move |domain| domain.upstream().contains(&name))
     }
 }
 
@@ -187,6 +204,21 @@ pub(super) async fn settle(ctx: &Context, domain: &dyn AnyDomain) -> Result<(), 
     let late =
         |_| ErrorKind::Unavailable.because(format!("the {} domain was not replayed within {limit:?}", domain.name()));
     tokio::time::timeout(limit, published).await.map_err(late)?
+}
+
+async fn until_valid(ctx: &Context, domain: &dyn AnyDomain) -> Result<(), Error> {
+    // The change may be waiting for this very plugin to stop, so it gets the snapshot that it has worked with so far.
+    if ctx.instance.has_reached(Phase::Stopping) {
+        return Ok(());
+    }
+    if let Ok(outcome) = tokio::time::timeout(ctx.settings().supervision.patience, domain.until_valid()).await {
+        return outcome;
+    }
+    let site = Site::Domain(domain.name());
+    Err(match Hold::gravest(ctx.hub.in_force.load().holds_at(site)) {
+        Some(hold) => hold.refusal(site),
+        None => ErrorKind::Unavailable.because(format!("{site} has not been replayed since its plugins changed")),
+    })
 }
 
 /// One domain, as one plugin sees it. Accessors such as [`Context::agent`] give these.
@@ -222,11 +254,34 @@ impl<E: Editor> Domain<'_, E> {
     }
 
     /// The current snapshot, which never changes. A plugin's setup sees its own transforms in it.
+    ///
+    /// This waits only after the required plugins of the domain have changed, until it has been replayed for them. If
+    /// that cannot be done, because one of them has failed, it is an error.
     pub async fn snapshot(&self) -> Result<Arc<E::Snapshot>, Error> {
-        if self.ctx.instance.has_reached(Phase::Active) {
-            return Ok(self.handle.published());
+        let hub = &self.ctx.hub;
+        if !self.ctx.instance.has_reached(Phase::Active) {
+            return self.ctx.waiting_on(&format!("the {} domain", E::NAME), self.handle.preview(hub)).await;
         }
-        self.ctx.waiting_on(&format!("the {} domain", E::NAME), self.handle.preview(&self.ctx.hub)).await
+        if !self.handle.is_valid(hub) || !hub.domains.upstream(E::UPSTREAM).all(|domain| domain.is_valid(hub)) {
+            for domain in hub.domains.upstream(E::UPSTREAM).chain([self.handle as &dyn AnyDomain]) {
+                Box::pin(until_valid(self.ctx, domain)).await?;
+            }
+        }
+        Ok(self.handle.published())
+    }
+
+    /// Waits until every change so far is published, which includes the return of a plugin that is restarting.
+    pub(crate) async fn settle(&self) -> Result<(), Error> {
+        settle(self.ctx, self.handle).await
+    }
+
+    /// Fails if a required plugin other than this one has failed here. A setup's preview would lack its transforms.
+    pub(crate) fn check_none_failed(&self) -> Result<(), Error> {
+        let (in_force, site) = (self.ctx.hub.in_force.load(), Site::Domain(E::NAME));
+        match in_force.holds_at(site).find(|hold| hold.failure.is_some() && *hold.plugin != *self.ctx.id()) {
+            Some(hold) => Err(hold.refusal(site)),
+            None => Ok(()),
+        }
     }
 
     /// The last snapshot that was published.
@@ -241,10 +296,10 @@ impl<E: Editor> Domain<'_, E> {
 
     fn add(&self, code: Code<E>) -> impl Future<Output = Result<Registration, Error>> + use<E> {
         let (ctx, actor) = (self.ctx.clone(), self.handle.actor.clone());
-        let serial = ctx.instance.place(format!("transform {}", E::NAME)).map(|mut place| {
+        let serial = ctx.instance.place(Site::Domain(E::NAME)).map(|mut place| {
             place.late |= ctx.guest.is_some();
             let serial = place.serial;
-            actor.do_send(Request::Add(Arc::new(Transform { place, code, restricts: AtomicBool::new(true) })));
+            actor.do_send(Request::Add(Arc::new(Transform { place, code })));
             serial
         });
         async move {

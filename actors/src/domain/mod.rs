@@ -7,6 +7,7 @@ mod choice;
 mod draft;
 mod handle;
 mod named;
+mod published;
 mod replay;
 mod table;
 

@@ -20,7 +20,7 @@ pub struct NamedDomain<'a>(pub(super) &'a dyn AnyDomain);
 impl<'a> NamedDomain<'a> {
     /// Every domain.
     pub fn all(ctx: &'a Context) -> impl Iterator<Item = Self> {
-        ctx.hub.domains.0.iter().map(|domain| Self(&**domain))
+        ctx.hub.domains.all.iter().map(|domain| Self(&**domain))
     }
 
     /// Finds a domain.

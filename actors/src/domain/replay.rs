@@ -2,10 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::actor::Need;
 use super::{Editor, RemoteTransform};
 use crate::hub::Hub;
 use crate::plugin::{Instance, Phase, Place, panic_cause};
@@ -22,19 +22,17 @@ pub(super) enum Code<E> {
 pub(super) struct Transform<E> {
     pub place: Place,
     pub code: Code<E>,
-    /// False once it has run and done nothing but add entries.
-    pub restricts: AtomicBool,
 }
 
-/// What the parts of an editor share during a replay: whose transform is running, and what it has done.
+/// What the parts of an editor share during a replay: whose transform is running.
 #[derive(Clone)]
 pub struct Replay(Arc<Progress>);
 
 struct Progress {
     hub: Arc<Hub>,
-    private: bool,
+    /// The domain's revision, or `None` for a preview.
+    revision: Option<u64>,
     author: Mutex<Option<Arc<Instance>>>,
-    restricted: AtomicBool,
 }
 
 impl Replay {
@@ -46,20 +44,21 @@ impl Replay {
     /// The snapshot of a domain in [`Editor::UPSTREAM`].
     pub async fn upstream<U: Editor>(&self) -> Result<Arc<U::Snapshot>, Error> {
         let domain = self.0.hub.domains.get::<U>();
-        if self.0.private { domain.preview(&self.0.hub).await } else { Ok(domain.published()) }
+        match self.0.revision {
+            Some(_) => domain.request(Need::Valid { waits: false }).await,
+            None => domain.preview(&self.0.hub).await,
+        }
     }
 
-    /// Notes that the running transform did more than add entries, so that its absence would open something up.
-    ///
-    /// Listing counts: a policy that has matched nothing so far might match what is added while its plugin is down.
-    pub fn restrict(&self) {
-        self.0.restricted.store(true, Relaxed);
+    /// A number that changes when the required plugins of the domain do, for a snapshot that is kept for long.
+    pub fn revision(&self) -> u64 {
+        self.0.revision.unwrap_or_default()
     }
 
     /// Tells the plugin of the running transform that something it wrote was left out.
     pub fn reject(&self, what: impl std::fmt::Display, why: impl std::fmt::Display) {
         if let Some(author) = &*self.0.author.lock() {
-            author.record.warn(format!("{what} is invalid, so it was left as it was: {why}"));
+            author.report_defect(format!("{what} is invalid, so it was left as it was: {why}"));
         }
     }
 
@@ -75,29 +74,27 @@ impl Replay {
     }
 }
 
-/// Gives the new snapshot. A `private` one is for a plugin's setup to read, and is built on private upstream ones.
+/// Gives the new snapshot. Without a revision it is a preview, which is built on the previews of upstream domains.
 pub(super) async fn run<E: Editor>(
     hub: Arc<Hub>,
     transforms: Vec<Arc<Transform<E>>>,
-    private: bool,
+    revision: Option<u64>,
 ) -> Result<E::Snapshot, Error> {
-    let replay =
-        Replay(Arc::new(Progress { hub, private, author: Mutex::default(), restricted: AtomicBool::new(false) }));
+    let replay = Replay(Arc::new(Progress { hub, revision, author: Mutex::default() }));
+    let is_left_out =
+        |owner: &Instance| (owner.settings.optional || revision.is_none()) && owner.has_reached(Phase::Down);
     'again: loop {
         let mut editor = E::fresh(&replay).await?;
         for transform in &transforms {
             let owner = &transform.place.owner;
-            if owner.settings.optional && owner.has_reached(Phase::Down) {
+            if is_left_out(owner) {
                 continue;
             }
             *replay.0.author.lock() = Some(owner.clone());
-            replay.0.restricted.store(false, Relaxed);
-            let outcome = transform.apply(&mut editor).await;
-            transform.restricts.store(outcome.is_err() || replay.0.restricted.load(Relaxed), Relaxed);
-            match outcome {
+            match transform.apply(&mut editor).await {
                 Ok(()) => {}
                 // The editor may be half changed, and its plugin is down now.
-                Err(_) if owner.settings.optional && owner.has_reached(Phase::Down) => continue 'again,
+                Err(_) if is_left_out(owner) => continue 'again,
                 Err(error) => return Err(error),
             }
         }
@@ -129,8 +126,6 @@ impl<E: Editor> Transform<E> {
                 }
             }
         };
-        // The supervisor reads this as soon as it hears of the crash.
-        self.restricts.store(true, Relaxed);
         Err(owner.crash(format!("its {} transform {failure}", E::NAME)))
     }
 }

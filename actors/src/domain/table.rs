@@ -72,7 +72,6 @@ impl<T: Entry> Table<T> {
 
     /// Every entry.
     pub fn list(&self) -> impl Iterator<Item = &T> {
-        self.replay.restrict();
         self.rows.iter().flatten().map(|row| &*row.entry)
     }
 
@@ -94,10 +93,7 @@ impl<T: Entry> Table<T> {
         let at = self.edit_index(|index| *index.entry(entry.key()).or_insert(end));
         let row = Some(Row { birth: id::serial(), entry });
         match self.rows.get_mut(at) {
-            Some(replaced) => {
-                *replaced = row;
-                self.replay.restrict();
-            }
+            Some(replaced) => *replaced = row,
             None => self.rows.push(row),
         }
     }
@@ -111,13 +107,11 @@ impl<T: Entry> Table<T> {
 
     /// Updates every entry.
     pub fn update_all(&mut self, mut edit: impl FnMut(&mut T)) {
-        self.replay.restrict();
         (0..self.rows.len()).for_each(|at| self.update_at(at, &mut edit));
     }
 
     /// Removes an entry, if it is there.
     pub fn remove(&mut self, key: &str) {
-        self.replay.restrict();
         if let Some(at) = self.edit_index(|index| index.remove(key)) {
             self.rows[at] = None;
         }
@@ -153,14 +147,12 @@ impl<T: Entry> Table<T> {
         self.rows[*self.index().get(key)?].as_ref()
     }
 
-    /// Finds the entry for an update, or creates it if its kind allows that. Only creating is no restriction.
+    /// Finds the entry for an update, or creates it if its kind allows that.
     fn open(&mut self, key: &str) -> Option<usize> {
         if !self.index().contains_key(key)
             && let Some(blank) = T::blank(&self.scope, key)
         {
             self.add(blank);
-        } else {
-            self.replay.restrict();
         }
         self.index().get(key).copied()
     }
@@ -219,10 +211,6 @@ impl<T: Entry> Draft for Table<T> {
 
     fn remove(&mut self, key: &str) {
         Table::remove(self, key);
-    }
-
-    fn restrict(&self) {
-        self.replay.restrict();
     }
 }
 

@@ -25,7 +25,7 @@ use crate::operation::Operation;
 macro_rules! domains {
     ($($module:ident::$editor:ident,)*) => {
         pub(crate) fn start(hub: &Weak<Hub>) -> Domains {
-            Domains(vec![$(Handle::<$module::$editor>::start(hub),)*])
+            Domains::new(vec![$(Handle::<$module::$editor>::start(hub),)*])
         }
 
         pub(crate) fn operations() -> Vec<Operation> {

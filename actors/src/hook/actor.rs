@@ -1,29 +1,27 @@
 //! The actor that owns the chains. It is their only writer, and runs no plugin code.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use actix::prelude::*;
 
-use super::Chains;
-use super::chain::Door;
-use crate::plugin::Change;
+use crate::hub::Hub;
+use crate::plugin::InForce;
 
-pub(crate) struct ChainsActor(Arc<Chains>);
+pub(crate) struct ChainsActor(Weak<Hub>);
 
-/// Answered once the new snapshots are published.
+/// Adds or removes a stage. The closure knows the type of the chain.
 #[derive(Message)]
 #[rtype(result = "()")]
-pub(crate) enum Edit {
-    /// Add or remove a stage; the closure knows the chain's type.
-    Stage(Box<dyn FnOnce(&Chains) + Send>),
-    Change(Change),
-    Open,
-    Close,
-}
+pub(crate) struct EditStages(pub Box<dyn FnOnce(&Hub) + Send>);
+
+/// Makes this what is in force, for the chains and the domains alike.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(crate) struct Publish(pub Arc<InForce>);
 
 impl ChainsActor {
-    pub fn new(chains: Arc<Chains>) -> Self {
-        Self(chains)
+    pub fn new(hub: Weak<Hub>) -> Self {
+        Self(hub)
     }
 }
 
@@ -36,15 +34,29 @@ impl Actor for ChainsActor {
     }
 }
 
-impl Handler<Edit> for ChainsActor {
+impl Handler<EditStages> for ChainsActor {
     type Result = ();
 
-    fn handle(&mut self, edit: Edit, _: &mut Context<Self>) {
-        match edit {
-            Edit::Stage(edit) => edit(&self.0),
-            Edit::Change(change) => self.0.all().iter().for_each(|chain| chain.change(&change)),
-            Edit::Open => self.0.all().iter().for_each(|chain| chain.set_door(Door::Open)),
-            Edit::Close => self.0.all().iter().for_each(|chain| chain.set_door(Door::Closed)),
+    fn handle(&mut self, EditStages(edit): EditStages, _: &mut Context<Self>) {
+        if let Some(hub) = self.0.upgrade() {
+            edit(&hub);
         }
+    }
+}
+
+impl Handler<Publish> for ChainsActor {
+    type Result = ();
+
+    fn handle(&mut self, Publish(in_force): Publish, _: &mut Context<Self>) {
+        let Some(hub) = self.0.upgrade() else { return };
+        // The chains that change are paused first, so that no caller finds one chain changed and then another not yet.
+        for chain in hub.chains.all() {
+            chain.pause_if_changed(&in_force);
+        }
+        hub.in_force.store(in_force);
+        for chain in hub.chains.all() {
+            chain.publish(&hub);
+        }
+        hub.domains.follow_the_supervisor();
     }
 }

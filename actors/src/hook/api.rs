@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use smallbox::smallbox;
 
-use super::chain::{Chain, Guards, Plain};
+use super::chain::{Chain, Plain};
 use super::dispatch::Call;
 use super::stage::{AsyncStage, Handler, Stage, StageFuture};
-use super::{Edit, Hook, StageError};
+use super::{EditStages, Hook, Passage, StageError};
 use crate::error::closed;
 use crate::hub::Hub;
-use crate::plugin::Phase;
 use crate::{Context, Error, Registration};
 
 /// The hook chains, from [`Context::hooks`]. Each domain that has hooks derefs to this, as in `ctx.tool().hook(…)`.
@@ -114,6 +113,9 @@ impl<'a> Hooks<'a> {
         match self.chain::<H>().run_plain(event) {
             Plain::Done(outcome) => outcome,
             Plain::Declined { timed } => Call::new(&self.ctx.instance, timed).run(self.chain::<H>(), event).await,
+            Plain::Interrupted(place) => {
+                Box::pin(Call::new(&self.ctx.instance, false).run_from(self.chain::<H>(), *place, event)).await
+            }
         }
     }
 
@@ -122,15 +124,12 @@ impl<'a> Hooks<'a> {
         self.chain::<H>().is_idle()
     }
 
-    /// Like [`Hooks::run`], noting the required plugins that passed the event.
-    pub(crate) async fn run_guarded<H: Hook>(
-        self,
-        _: H,
-        event: &mut H::Event,
-        guards: &mut Guards,
-    ) -> Result<(), Error> {
+    /// Like [`Hooks::run`], for the first step of a call that has more.
+    pub(crate) async fn run_noting<H: Hook>(self, _: H, event: &mut H::Event) -> Result<Passage, Error> {
+        let mut passage = Passage::default();
         let call = Call::new(&self.ctx.instance, self.chain::<H>().meter.count());
-        Call { guards: Some(guards), ..call }.run(self.chain::<H>(), event).await
+        Call { passage: Some(&mut passage), ..call }.run(self.chain::<H>(), event).await?;
+        Ok(passage)
     }
 
     #[inline]
@@ -144,32 +143,26 @@ impl<'a> Hooks<'a> {
         handler: Handler<H>,
     ) -> impl Future<Output = Result<Registration, Error>> + use<H> {
         let hub = self.ctx.hub.clone();
-        let added = self.ctx.instance.place(format!("hook {}", H::NAME)).map(|place| {
+        let added = self.ctx.instance.place(Chain::<H>::SITE).map(|place| {
             let serial = place.serial;
             let stage = Arc::new(Stage::new(place, handler, self.provider.map(str::to_owned)));
-            // A stage that arrives after its instance was withdrawn would never be removed.
-            let add =
-                |stages: &mut Vec<_>| stages.extend((!stage.owner().has_reached(Phase::Stopping)).then_some(stage));
-            (serial, edit_stages::<H, _>(&hub, add))
+            (serial, edit_stages(&hub, Box::new(move |hub| H::chain(&hub.chains).add(hub, stage))))
         });
         async move {
             let (serial, published) = added?;
             published.await?;
             Ok(Registration::new(move || {
-                edit_stages::<H, _>(&hub, move |stages| stages.retain(|stage| stage.place.serial != serial))
+                edit_stages(&hub, Box::new(move |hub| H::chain(&hub.chains).remove(hub, serial)))
             }))
         }
     }
 }
 
-/// The edit is made even if the future is dropped.
-fn edit_stages<H: Hook, F>(hub: &Hub, edit: F) -> impl Future<Output = Result<(), Error>> + use<H, F>
-where
-    F: FnOnce(&mut Vec<Arc<Stage<H>>>) + Send + 'static,
-{
+/// Has the actor of the chains make an edit. It is made even if the future is dropped.
+fn edit_stages(hub: &Hub, edit: Box<dyn FnOnce(&Hub) + Send>) -> impl Future<Output = Result<(), Error>> + use<> {
     let (done, published) = tokio::sync::oneshot::channel();
-    hub.chains_actor.do_send(Edit::Stage(Box::new(move |chains| {
-        H::chain(chains).edit(|stages, _, _| edit(stages));
+    hub.chains_actor.do_send(EditStages(Box::new(move |hub| {
+        edit(hub);
         done.send(()).ok();
     })));
     async { published.await.map_err(closed) }

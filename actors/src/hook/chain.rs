@@ -1,54 +1,62 @@
-//! One chain: its published snapshot, the gate in front of it, and the path for chains of plain functions.
+//! One chain: its stages, its published snapshot, and the path for chains of plain functions.
 
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::Instant;
 
+use super::admission::MAX_WAITING;
 use super::dispatch::wants_spans;
 use super::meter::{Lane, PLAIN_SAMPLE, SAMPLE, is_timed};
 use super::stage::{Handler, Stage};
 use super::tap::Tap;
 use super::{Hook, Meter};
-use crate::error::closed;
-use crate::plugin::{Change, Hold, Instance, Phase, Supervision};
-use crate::{Error, ErrorKind};
+use crate::Error;
+use crate::hub::Hub;
+use crate::planner::Lifetime;
+use crate::plugin::{InForce, Instance, Phase, Site};
 
-/// How many calls may wait at one chain for a plugin to come back.
-const MAX_WAITING: usize = 4096;
-
-/// The required plugins that a call went through.
-pub(crate) type Guards = Vec<Arc<Instance>>;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Door {
-    Starting,
-    Open,
-    Closed,
+/// The stages that a call goes through, and what was in force when they were chosen.
+pub(crate) struct Snapshot<H: Hook> {
+    pub stages: Vec<Arc<Stage<H>>>,
+    pub in_force: Arc<InForce>,
+    /// Another snapshot is about to replace this one.
+    pub is_paused: bool,
+    /// No call needs to wait.
+    pub is_open: bool,
+    /// It is open, and no stage can wait or needs a copy of the event.
+    is_plain: bool,
 }
 
-pub(super) struct Snapshot<H: Hook> {
-    pub stages: Vec<Arc<Stage<H>>>,
-    holds: Vec<Hold>,
-    door: Door,
-    /// Nothing here can wait, and nothing needs a copy of the event.
-    plain: bool,
+impl<H: Hook> Snapshot<H> {
+    /// A snapshot that calls do not enter without asking.
+    pub fn closed(stages: Vec<Arc<Stage<H>>>, in_force: Arc<InForce>) -> Self {
+        Self { stages, in_force, is_paused: false, is_open: false, is_plain: false }
+    }
+
+    /// The first required plugin in it that takes no more calls.
+    pub fn closed_plugin(&self) -> Option<&Arc<Instance>> {
+        let required = self.stages.iter().filter(|stage| !stage.optional);
+        required.map(|stage| stage.owner()).find(|owner| owner.has_reached(Phase::Closed))
+    }
 }
 
 pub(crate) struct Chain<H: Hook> {
-    current: ArcSwap<Snapshot<H>>,
-    published: Notify,
-    waiting: Semaphore,
+    /// The stages of every instance that runs, whether or not it is in force. Only the actor changes this.
+    pub(super) registered: Mutex<Vec<Arc<Stage<H>>>>,
+    pub(super) current: ArcSwap<Snapshot<H>>,
+    pub(super) published: Notify,
+    pub(super) waiting: Semaphore,
     pub(super) meter: Meter,
     pub(super) tap: OnceLock<Tap>,
 }
 
 impl<H: Hook> Default for Chain<H> {
     fn default() -> Self {
-        let empty = Snapshot { stages: Vec::new(), holds: Vec::new(), door: Door::Starting, plain: false };
         Self {
-            current: ArcSwap::from_pointee(empty),
+            registered: Mutex::default(),
+            current: ArcSwap::from_pointee(Snapshot::closed(Vec::new(), Arc::default())),
             published: Notify::new(),
             waiting: Semaphore::new(MAX_WAITING),
             meter: Meter::default(),
@@ -58,31 +66,37 @@ impl<H: Hook> Default for Chain<H> {
 }
 
 /// How far the plain path took a call.
-pub(super) enum Plain {
+pub(super) enum Plain<H: Hook> {
     Done(Result<(), Error>),
     /// It needs the general path, and is counted already.
     Declined {
         timed: bool,
     },
+    /// The plugin of the stage with this index has gone, so the call must go on through its next instance.
+    Interrupted(Box<(Arc<Snapshot<H>>, usize)>),
 }
 
 impl<H: Hook> Chain<H> {
+    pub const SITE: Site = Site::Chain(H::NAME);
+
     /// Runs a chain of required, synchronous stages without writing to anything that another thread writes to.
     #[inline]
-    pub(super) fn run_plain(&self, event: &mut H::Event) -> Plain {
+    pub(super) fn run_plain(&self, event: &mut H::Event) -> Plain<H> {
         let lane = Lane::current();
         let call = self.meter.slot(lane).count(lane);
         let snapshot = self.current.load();
-        if !snapshot.plain {
+        if !snapshot.is_plain {
             return Plain::Declined { timed: is_timed(call, SAMPLE) };
         }
         let timed = is_timed(call, PLAIN_SAMPLE);
-        let is_down = |stage: &Arc<Stage<H>>| stage.owner().has_reached(Phase::Down);
-        if timed || wants_spans() || self.tap.get().is_some() || snapshot.stages.iter().any(is_down) {
+        if timed || wants_spans() || self.tap.get().is_some() {
             return Plain::Declined { timed };
         }
-        for stage in &snapshot.stages {
+        for (index, stage) in snapshot.stages.iter().enumerate() {
             let Handler::Sync(handler) = &stage.handler else { unreachable!("a plain chain has only sync stages") };
+            if stage.owner().has_reached(Phase::Closed) {
+                return interrupted(&snapshot, index);
+            }
             if stage.applies_to(event) {
                 stage.meter.slot(lane).count(lane);
                 if let Ok(Err(error)) | Err(error) = stage.enter(lane, || handler(event)) {
@@ -97,63 +111,25 @@ impl<H: Hook> Chain<H> {
     /// The current snapshot, if it is open to all.
     #[inline]
     pub(super) fn open(&self) -> Option<Arc<Snapshot<H>>> {
-        Some(self.current.load_full()).filter(|snapshot| snapshot.door == Door::Open && snapshot.holds.is_empty())
+        Some(self.current.load_full()).filter(|snapshot| snapshot.is_open)
     }
 
-    /// Waits for a snapshot that `caller` may use, and in which `without` has no stage.
-    ///
-    /// Setup runs on the chains as they stand: it would otherwise wait for itself.
-    pub(super) async fn admit(
-        &self,
-        caller: &Instance,
-        without: Option<&Arc<Instance>>,
-    ) -> Result<Arc<Snapshot<H>>, Error> {
-        let (arrived, in_setup) = (Instant::now(), !caller.has_reached(Phase::Ready));
-        let mut seat = None;
-        loop {
-            let published = self.published.notified();
-            let snapshot = self.current.load_full();
-            let is_own =
-                |hold: &Hold| (in_setup || caller.has_reached(Phase::Stopping)) && *hold.plugin == *caller.id();
-            let hold = snapshot.holds.iter().filter(|hold| !is_own(hold)).max_by_key(|hold| hold.failure.is_some());
-            let dead = without.filter(|dead| snapshot.stages.iter().any(|stage| Arc::ptr_eq(stage.owner(), dead)));
-            let (patience, refusal) = match (hold, dead, snapshot.door) {
-                (_, _, Door::Closed) => return Err(closed(())),
-                (Some(hold), _, _) if hold.failure.is_some() => return Err(hold.refusal(H::NAME)),
-                (_, Some(dead), Door::Starting) => return Err(dead.gone()),
-                (Some(hold), _, _) => (hold.patience, hold.refusal(H::NAME)),
-                (_, Some(dead), _) => (dead.settings.supervision.patience, dead.gone()),
-                (_, _, Door::Starting) if !in_setup => {
-                    (Supervision::default().patience, ErrorKind::Unavailable.because("the plugins are still starting"))
-                }
-                _ => return Ok(snapshot),
-            };
-            // A waiting call must not keep the old instance from draining.
-            drop(snapshot);
-            if seat.is_none() {
-                let full = ErrorKind::Overloaded.because(format!("{MAX_WAITING} calls are waiting at {}", H::NAME));
-                let full = |_| refusal.plugin().into_iter().fold(full, Error::by);
-                seat = Some(self.waiting.try_acquire().map_err(full)?);
-            }
-            tokio::time::timeout_at(arrived + patience, published).await.map_err(|_| refusal)?;
+    pub(super) fn add(&self, hub: &Hub, stage: Arc<Stage<H>>) {
+        let owner = stage.owner().clone();
+        self.registered.lock().push(stage);
+        // The stages of a setup are published together, when its instance comes into force.
+        if owner.has_reached(Phase::Active) {
+            self.publish(hub);
         }
     }
 
-    /// Only the actor of the chains calls this, so no edit is lost.
-    pub(super) fn edit(&self, edit: impl FnOnce(&mut Vec<Arc<Stage<H>>>, &mut Vec<Hold>, &mut Door)) {
-        let old = self.current.load_full();
-        let (mut stages, mut holds, mut door) = (old.stages.clone(), old.holds.clone(), old.door);
-        edit(&mut stages, &mut holds, &mut door);
-        self.publish(stages, holds, door);
-    }
-
-    /// Apart from `edit`, so that it is not compiled again for each closure.
-    fn publish(&self, mut stages: Vec<Arc<Stage<H>>>, holds: Vec<Hold>, door: Door) {
-        stages.sort_by_key(|stage| stage.place.key());
-        let all_sync = stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && !stage.optional);
-        let plain = all_sync && holds.is_empty() && door == Door::Open;
-        self.current.store(Arc::new(Snapshot { stages, holds, door, plain }));
-        self.published.notify_waiters();
+    pub(super) fn remove(&self, hub: &Hub, serial: u64) {
+        let removed = self.registered.lock().extract_if(.., |stage| stage.place.serial == serial).next();
+        if let Some(stage) = removed {
+            stage.owner().leave(Self::SITE);
+            self.publish(hub);
+            hub.drop_elsewhere(stage);
+        }
     }
 
     /// The plugin of each stage, in order.
@@ -164,7 +140,7 @@ impl<H: Hook> Chain<H> {
     /// Whether a call would neither meet a stage nor wait.
     pub(super) fn is_idle(&self) -> bool {
         let snapshot = self.current.load();
-        snapshot.plain && snapshot.stages.is_empty() && self.tap.get().is_none()
+        snapshot.is_plain && snapshot.stages.is_empty() && self.tap.get().is_none()
     }
 
     pub(super) fn waiting(&self) -> usize {
@@ -172,39 +148,58 @@ impl<H: Hook> Chain<H> {
     }
 }
 
-pub(super) trait AnyChain {
-    fn change(&self, change: &Change);
-    fn set_door(&self, door: Door);
+#[cold]
+fn interrupted<H: Hook>(snapshot: &Arc<Snapshot<H>>, index: usize) -> Plain<H> {
+    Plain::Interrupted(Box::new((snapshot.clone(), index)))
+}
+
+/// What the actor does to every chain, whatever its type.
+pub(crate) trait AnyChain {
+    /// Makes calls wait for the next [`AnyChain::publish`], if the required plugins here are about to change.
+    fn pause_if_changed(&self, next: &InForce);
+    /// Publishes the stages of the instances that are in force, and forgets those of instances that have stopped.
+    fn publish(&self, hub: &Hub);
+    /// Forgets every stage, since a stage may hold a context and so keep the runtime alive.
+    fn clear(&self, hub: &Hub);
     fn tap(&self) -> &OnceLock<Tap>;
 }
 
 impl<H: Hook> AnyChain for Chain<H> {
-    fn change(&self, change: &Change) {
-        let now = self.current.load_full();
-        let is_held_by = |plugin: &str| now.holds.iter().any(|hold| *hold.plugin == *plugin);
-        match change {
-            Change::Withdraw { instance, hold, .. } => {
-                let is_theirs = |stage: &Arc<Stage<H>>| Arc::ptr_eq(stage.owner(), instance);
-                if now.stages.iter().any(is_theirs) {
-                    self.edit(|stages, holds, _| {
-                        stages.retain(|stage| !is_theirs(stage));
-                        holds.extend(hold.clone().filter(|hold| !is_held_by(&hold.plugin)));
-                    });
-                }
-            }
-            Change::Escalate(new) if is_held_by(&new.plugin) => self.edit(|_, holds, _| {
-                holds.iter_mut().filter(|hold| hold.plugin == new.plugin).for_each(|hold| *hold = new.clone());
-            }),
-            Change::Release(plugin) if is_held_by(plugin) => {
-                self.edit(|_, holds, _| holds.retain(|hold| hold.plugin != *plugin));
-            }
-            Change::Reorder => self.edit(|_, _, _| {}),
-            Change::Escalate(_) | Change::Release(_) => {}
+    fn pause_if_changed(&self, next: &InForce) {
+        let in_force = self.current.load().in_force.clone();
+        if in_force.differs_at(next, Self::SITE) {
+            self.current.store(Arc::new(Snapshot { is_paused: true, ..Snapshot::closed(Vec::new(), in_force) }));
         }
     }
 
-    fn set_door(&self, new: Door) {
-        self.edit(|_, _, door| *door = new);
+    fn publish(&self, hub: &Hub) {
+        let in_force = hub.in_force.load_full();
+        let mut registered = self.registered.lock();
+        // The stages of a crashed instance stay until the supervisor takes it out of force, and a hold replaces them.
+        let has_stopped = |owner: &Instance| owner.has_reached(Phase::Stopping) && in_force.position(owner).is_none();
+        let stopped: Vec<_> = registered.extract_if(.., |stage| has_stopped(stage.owner())).collect();
+        let mut stages: Vec<_> =
+            registered.iter().filter(|stage| in_force.position(stage.owner()).is_some()).cloned().collect();
+        drop(registered);
+        stages.sort_by_cached_key(|stage| in_force.position(stage.owner()).map(|position| stage.place.key(position)));
+
+        let is_admitting = matches!(in_force.lifetime, Lifetime::Open | Lifetime::Draining);
+        let is_open = is_admitting && in_force.holds_at(Self::SITE).next().is_none();
+        let is_plain =
+            is_open && stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && !stage.optional);
+        self.current.store(Arc::new(Snapshot { stages, in_force, is_paused: false, is_open, is_plain }));
+        self.published.notify_waiters();
+        if !stopped.is_empty() {
+            hub.drop_elsewhere(stopped);
+        }
+    }
+
+    fn clear(&self, hub: &Hub) {
+        let stages = std::mem::take(&mut *self.registered.lock());
+        self.publish(hub);
+        if !stages.is_empty() {
+            hub.drop_elsewhere(stages);
+        }
     }
 
     fn tap(&self) -> &OnceLock<Tap> {

@@ -22,7 +22,7 @@ impl<H: Hook> Call<'_, H> {
     ) -> &'s [Arc<Stage<H>>] {
         let joins = |stage: &&Arc<Stage<H>>| {
             matches!(&stage.handler, Handler::Worker(WorkerStage { worker: theirs, .. }) if Arc::ptr_eq(theirs, worker))
-                && !(self.separately || stage.optional || stage.owner().has_reached(Phase::Down))
+                && !(self.separately || stage.optional || stage.owner().has_reached(Phase::Closed))
                 && stage.deadline == stages[0].deadline
                 && stage.applies_to(event)
         };

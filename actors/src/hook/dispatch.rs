@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use tracing::Instrument;
 
-use super::chain::{Chain, Guards};
+use super::chain::{Chain, Snapshot};
 use super::meter::Lane;
+use super::passage::plugins_changed;
 use super::stage::{Handler, Stage, run_inline};
-use super::{Hook, WorkerStage};
+use super::{Hook, Passage, WorkerStage};
+use crate::planner::resume;
 use crate::plugin::{Instance, Phase};
 use crate::wire::Payload;
 use crate::{Error, ErrorKind};
@@ -57,7 +59,7 @@ pub(super) struct Call<'a, H: Hook> {
     /// Give each worker stage its own crossing, so that `report` sees the event between them.
     pub separately: bool,
     pub report: Option<Report<'a, H::Event>>,
-    pub guards: Option<&'a mut Guards>,
+    pub passage: Option<&'a mut Passage>,
 }
 
 /// Why a stage, or a run of them, did not pass the event on.
@@ -70,7 +72,7 @@ pub(super) enum Stop {
 
 impl<'a, H: Hook> Call<'a, H> {
     pub fn new(caller: &'a Instance, timed: bool) -> Self {
-        Self { caller, timed, separately: false, report: None, guards: None }
+        Self { caller, timed, separately: false, report: None, passage: None }
     }
 
     pub async fn run(mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
@@ -90,28 +92,92 @@ impl<'a, H: Hook> Call<'a, H> {
         outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
     }
 
+    /// Takes over a call that the plain path has brought as far as the stage with this index.
+    pub async fn run_from(
+        mut self,
+        chain: &Chain<H>,
+        (snapshot, at): (Arc<Snapshot<H>>, usize),
+        event: &mut H::Event,
+    ) -> Result<(), Error> {
+        let outcome = at_depth(depth() + 1, self.go_on_after_restart(chain, snapshot, at, event)).await;
+        outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
+    }
+
     async fn walk(&mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
-        let mut snapshot = match chain.open() {
+        let snapshot = match chain.open() {
             Some(snapshot) => snapshot,
-            None => Box::pin(chain.admit(self.caller, None)).await?,
+            None => Box::pin(chain.admit(self.caller)).await?,
         };
-        let is_watched = self.timed || self.guards.is_some() || wants_spans();
+        if let Some(passage) = &mut self.passage {
+            passage.in_force = snapshot.in_force.clone();
+        }
+        let is_watched = self.timed || self.passage.is_some() || wants_spans();
         let mut at = if is_watched { 0 } else { run_inline(&snapshot.stages, event).await? };
+        if at < snapshot.stages.len() {
+            at = self.run_stages(&snapshot.stages, at, event).await?;
+        }
+        if at < snapshot.stages.len() {
+            Box::pin(self.go_on_after_restart(chain, snapshot, at, event)).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the required plugin of the stage at `at` is back, and finishes the call.
+    async fn go_on_after_restart(
+        &mut self,
+        chain: &Chain<H>,
+        mut snapshot: Arc<Snapshot<H>>,
+        mut at: usize,
+        event: &mut H::Event,
+    ) -> Result<(), Error> {
+        let ids = |stages: &[Arc<Stage<H>>]| stages.iter().map(|stage| stage.id()).collect::<Vec<_>>();
+        let mut met = Vec::new();
         while let Some(stage) = snapshot.stages.get(at) {
+            let gone = stage.owner().clone();
+            met.extend(ids(&snapshot.stages[..at]));
+            let ahead = ids(&snapshot.stages[at..]);
+            drop(snapshot);
+            let now = chain.admit(self.caller).await?;
+            let Some(route) = resume(&met, &ahead, &ids(&now.stages)) else {
+                return Err(if gone.crash_cause().is_some() { gone.gone() } else { plugins_changed().by(gone.id()) });
+            };
+            if let Some(passage) = self.passage.as_mut().filter(|_| route.follows_the_new_set) {
+                passage.in_force = now.in_force.clone();
+            }
+            let stages = route.stages.iter().map(|index| now.stages[*index].clone()).collect();
+            snapshot = Arc::new(Snapshot::closed(stages, now.in_force.clone()));
+            drop(now);
+            at = self.run_stages(&snapshot.stages, 0, event).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs the stages from `at` on. Gives the index of the first whose required plugin has gone, or else their number.
+    async fn run_stages(
+        &mut self,
+        stages: &[Arc<Stage<H>>],
+        mut at: usize,
+        event: &mut H::Event,
+    ) -> Result<usize, Error> {
+        while let Some(stage) = stages.get(at) {
             if !stage.applies_to(event) {
                 at += 1;
                 continue;
             }
-            let mut run = std::slice::from_ref(stage);
-            let began = self.timed.then(Instant::now);
+            let run = match &stage.handler {
+                Handler::Worker(WorkerStage { worker, .. }) => self.neighbours(&stages[at..], worker, event),
+                _ => std::slice::from_ref(stage),
+            };
             let edits_in_place = matches!(stage.handler, Handler::Sync(_) | Handler::Async(_));
             let backup = (stage.optional && edits_in_place).then(|| Box::new(event.clone()));
+            let began = self.timed.then(Instant::now);
             let span = || tracing::trace_span!("stage", plugin = stage.owner().id());
+            let _inside = (!edits_in_place).then(|| Inside::enter(run));
             let outcome = match &stage.handler {
-                _ if stage.owner().has_reached(Phase::Down) => Err(Stop::Absent),
+                _ if stage.owner().has_reached(Phase::Closed) => Err(Stop::Absent),
                 Handler::Sync(handler) => {
                     let outcome = span().in_scope(|| stage.enter(Lane::current(), || handler(event)));
-                    self.finish(stage, began, outcome.and_then(|outcome| outcome), event)
+                    self.finish(stage, began, outcome.flatten(), event)
                 }
                 Handler::Async(handler) => {
                     let outcome = stage.run_async(&**handler, event).instrument(span()).await;
@@ -123,45 +189,30 @@ impl<'a, H: Hook> Call<'a, H> {
                     self.finish(stage, began, outcome.map(|edited| *event = edited), event)
                 }
                 Handler::Worker(WorkerStage { worker, .. }) => {
-                    run = self.neighbours(&snapshot.stages[at..], worker, event);
                     Box::pin(self.cross(&**worker, run, event).instrument(span())).await
                 }
             };
             match outcome {
                 Ok(()) => {
-                    if let Some(guards) = &mut self.guards {
-                        guards.extend(run.iter().filter(|stage| !stage.optional).map(|stage| stage.owner().clone()));
+                    if let Some(passage) = &mut self.passage {
+                        let required = run.iter().filter(|stage| !stage.optional);
+                        passage.guards.extend(required.map(|stage| stage.owner().clone()));
                     }
                 }
                 Err(Stop::Failed(index, error)) if !run[index].optional || error.kind() == ErrorKind::Rejected => {
                     return Err(error);
                 }
-                Err(Stop::Failed(..)) => backup.into_iter().for_each(|backup| *event = *backup),
-                Err(Stop::Absent) if stage.optional => {}
-                Err(Stop::Absent) => {
-                    // The call goes on through the plugin's next instance, unless the old one has seen it already.
-                    let dead = stage.owner().clone();
-                    if snapshot.stages[..at].iter().any(|earlier| Arc::ptr_eq(earlier.owner(), &dead)) {
-                        return Err(dead.gone());
+                Err(Stop::Failed(..)) => {
+                    if let Some(backup) = backup {
+                        *event = *backup;
                     }
-                    let done = at.checked_sub(1).map(|last| snapshot.stages[last].place.clone());
-                    drop(snapshot);
-                    snapshot = Box::pin(chain.admit(self.caller, Some(&dead))).await?;
-                    // A plugin that has had its turn in setup order does not get another after a restart of its own.
-                    let is_done = |stage: &Arc<Stage<H>>| {
-                        done.as_ref().is_some_and(|done| match (done.late, stage.place.late) {
-                            (false, false) => stage.place.key().0 <= done.key().0,
-                            (true, false) => stage.owner().id() != dead.id(),
-                            (_, true) => stage.place.key() <= done.key(),
-                        })
-                    };
-                    at = snapshot.stages.iter().take_while(|stage| is_done(stage)).count();
-                    continue;
                 }
+                Err(Stop::Absent) if stage.optional => {}
+                Err(Stop::Absent) => break,
             }
             at += run.len();
         }
-        Ok(())
+        Ok(at)
     }
 
     #[inline]
@@ -192,5 +243,26 @@ impl<'a, H: Hook> Call<'a, H> {
                 report(Step { plugin: stage.owner().id(), inside, crossing, error }, event);
             }
         }
+    }
+}
+
+/// Counts a call as inside the plugins of some stages, so that their stop waits for it.
+struct Inside<'a, H: Hook>(&'a [Arc<Stage<H>>]);
+
+impl<'a, H: Hook> Inside<'a, H> {
+    fn enter(stages: &'a [Arc<Stage<H>>]) -> Self {
+        let inside = Self(stages);
+        inside.plugins().for_each(Instance::call_enters);
+        inside
+    }
+
+    fn plugins(&self) -> impl Iterator<Item = &Instance> {
+        self.0.chunk_by(|a, b| Arc::ptr_eq(a.owner(), b.owner())).map(|stages| &**stages[0].owner())
+    }
+}
+
+impl<H: Hook> Drop for Inside<'_, H> {
+    fn drop(&mut self) {
+        self.plugins().for_each(Instance::call_leaves);
     }
 }

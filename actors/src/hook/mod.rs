@@ -4,15 +4,15 @@
 //! for a mailbox or a process crossing only at a stage that needs one.
 
 mod actor;
+mod admission;
 mod api;
 mod chain;
 mod crossing;
 mod dispatch;
 pub mod events;
-#[cfg(test)]
-mod handover;
 mod meter;
 mod named;
+mod passage;
 mod stage;
 mod tap;
 mod timing;
@@ -23,14 +23,14 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use actor::{ChainsActor, Edit};
+pub(crate) use actor::{ChainsActor, EditStages, Publish};
 pub use api::{AsyncHandler, Hooks, ShellHooks};
-pub(crate) use chain::Guards;
 use chain::{AnyChain, Chain};
 pub use dispatch::{MAX_DEPTH, Step, at_depth, depth};
 pub(crate) use meter::Meter;
 pub use meter::Reading;
 pub use named::{AnyEvent, NamedHook, Observer};
+pub(crate) use passage::Passage;
 pub(crate) use stage::Handler;
 pub use timing::Timing;
 pub use worker::{Crossed, Crossing, Fault, Worker, WorkerStage};
@@ -136,7 +136,7 @@ macro_rules! hooks {
         }
 
         impl Chains {
-            fn all(&self) -> Vec<&dyn AnyChain> {
+            pub fn all(&self) -> Vec<&dyn AnyChain> {
                 vec![$(&self.$hook,)*]
             }
         }

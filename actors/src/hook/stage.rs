@@ -14,6 +14,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::meter::Lane;
 use super::{Event, Hook, Meter, StageError, WorkerStage};
+use crate::planner::StageId;
 use crate::plugin::{Instance, Phase, Place, panic_cause};
 use crate::{Error, ErrorKind};
 
@@ -46,7 +47,7 @@ pub(crate) struct Stage<H: Hook> {
     pub deadline: Duration,
     pub meter: Arc<Meter>,
     /// Snapshots are all that hold a stage, so this goes when the last call that could reach it has ended.
-    _in_flight: TaskTrackerToken,
+    _reaches: TaskTrackerToken,
 }
 
 impl<H: Hook> Stage<H> {
@@ -58,13 +59,19 @@ impl<H: Hook> Stage<H> {
             optional: owner.settings.optional,
             deadline: owner.settings.deadline.unwrap_or(H::DEADLINE),
             meter: owner.record.meter(H::NAME),
-            _in_flight: owner.in_flight.token(),
+            _reaches: owner.reachable_by.token(),
             place,
         }
     }
 
     pub fn owner(&self) -> &Arc<Instance> {
         &self.place.owner
+    }
+
+    pub fn id(&self) -> StageId {
+        let owner = self.owner();
+        let (plugin, serial) = (owner.record.id.clone(), self.place.serial);
+        StageId { plugin, version: owner.version, run: owner.run, serial, optional: self.optional }
     }
 
     #[inline]
@@ -90,6 +97,8 @@ impl<H: Hook> Stage<H> {
 
     /// Takes an async stage from its first wait to its end.
     async fn resume(&self, mut running: Pin<&mut StageFuture<'_, Error>>) -> Result<(), Error> {
+        self.owner().call_enters();
+        scopeguard::defer!(self.owner().call_leaves());
         self.in_time(poll_fn(|cx| self.poll(Lane::current(), running.as_mut(), cx))).await?
     }
 
@@ -143,7 +152,7 @@ pub(super) async fn run_inline<H: Hook>(stages: &[Arc<Stage<H>>], event: &mut H:
     for (index, stage) in stages.iter().enumerate() {
         let outcome = match &stage.handler {
             _ if !stage.applies_to(event) => continue,
-            _ if stage.optional || stage.owner().has_reached(Phase::Down) => return Ok(index),
+            _ if stage.optional || stage.owner().has_reached(Phase::Closed) => return Ok(index),
             Handler::Sync(handler) => stage.enter(lane, || handler(event)).flatten(),
             // This is `run_async`, whose own future would cost as much again as a small stage does.
             Handler::Async(handler) => {

@@ -6,7 +6,7 @@ use super::Hooks;
 use crate::wire::Payload;
 use crate::{Error, ErrorKind};
 
-pub(super) type Tap = Arc<dyn Fn(&'static str, Payload) + Send + Sync>;
+pub(crate) type Tap = Arc<dyn Fn(&'static str, Payload) + Send + Sync>;
 
 impl Hooks<'_> {
     /// From now on, gives `tap` the name of the hook and the plain JSON of each event, before any stage has seen it.

@@ -1,41 +1,44 @@
-//! The actor of one plugin.
+//! The actor of one plugin. It starts and stops the plugin's instances when the supervisor says so.
 //!
-//! actix's own supervisor neither survives a panic nor backs off, so this one runs no plugin code itself. It takes
-//! commands at any time and carries them out one after another, while the plugin's code runs elsewhere.
+//! actix's own supervisor neither survives a panic nor backs off, so this actor runs no plugin code itself. That code
+//! runs on the embedder's tokio runtime, and the actor takes orders all the while. So a stop can cancel a setup.
 
 use std::sync::Arc;
 
+use actix::WeakAddr;
 use actix::prelude::*;
-use tokio::sync::Mutex;
 
-use super::lifecycle::Lifecycle;
-use super::{Control, Instance, Record, Spec};
-use crate::Error;
+use super::supervisor::{Stopped, Supervisor};
+use super::{Instance, Spec, start, stop};
 use crate::hub::Hub;
+use crate::planner::Report;
 
-pub(crate) struct PluginActor(Arc<Mutex<Lifecycle>>);
-
-/// The answer lists what a stop had to abandon.
-#[derive(Message)]
-#[rtype(result = "Result<Vec<String>, Error>")]
-pub(crate) enum Command {
-    /// Run setup at start-up, when nothing is published until every plugin has.
-    Boot(Spec),
-    /// End start-up.
-    Activate,
-    /// Bring this version into force.
-    Load(Spec),
-    Control(Control),
-    Crashed(Arc<Instance>),
-    /// This instance asks to be restarted.
-    Renew(Arc<Instance>),
-    /// The pause that had this number is over.
-    Retry(u64),
+pub(super) struct PluginActor {
+    hub: Arc<Hub>,
+    supervisor: WeakAddr<Supervisor>,
+    instance: Option<Arc<Instance>>,
+    /// The loading and setup of that instance.
+    starting: Option<SpawnHandle>,
 }
 
+/// Start this instance. The one before it has stopped.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(super) struct Start {
+    pub instance: Arc<Instance>,
+    pub spec: Spec,
+    /// The defects that it may have, if it replaces something. With any other, it counts as crashed.
+    pub known_defects: Option<Vec<String>>,
+}
+
+/// Stop the current instance, which is out of force already.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(super) struct Stop;
+
 impl PluginActor {
-    pub(super) fn start_for(hub: Arc<Hub>, record: Arc<Record>) -> Addr<Self> {
-        Self::create(|ctx| Self(Arc::new(Mutex::new(Lifecycle::new(hub, record, ctx.address().downgrade())))))
+    pub fn new(hub: Arc<Hub>, supervisor: WeakAddr<Supervisor>) -> Self {
+        Self { hub, supervisor, instance: None, starting: None }
     }
 }
 
@@ -43,26 +46,37 @@ impl Actor for PluginActor {
     type Context = Context<Self>;
 }
 
-impl Handler<Command> for PluginActor {
-    type Result = ResponseFuture<Result<Vec<String>, Error>>;
+impl Handler<Start> for PluginActor {
+    type Result = ();
 
-    fn handle(&mut self, command: Command, _: &mut Context<Self>) -> Self::Result {
-        let lifecycle = self.0.clone();
-        Box::pin(async move {
-            let mut plugin = lifecycle.lock().await;
-            match command {
-                Command::Boot(spec) => plugin.boot(spec).await?,
-                Command::Activate => plugin.activate().await?,
-                Command::Load(spec) => plugin.load(spec).await?,
-                Command::Control(Control::Stop) => return Ok(plugin.stop().await),
-                Command::Control(Control::Start) => plugin.start().await?,
-                Command::Control(Control::Restart) => plugin.restart().await?,
-                Command::Control(Control::Kill) => plugin.kill().await,
-                Command::Crashed(instance) => plugin.crashed(&instance).await,
-                Command::Renew(instance) => plugin.renew(&instance).await?,
-                Command::Retry(pause) => plugin.retry(pause).await?,
+    fn handle(&mut self, Start { instance, spec, known_defects }: Start, ctx: &mut Context<Self>) {
+        self.instance = Some(instance.clone());
+        let hub = self.hub.clone();
+        let starting = async move {
+            match start::start(&hub, &instance, &spec, known_defects).await {
+                Ok(()) => instance.report(Report::Started),
+                Err(cause) => drop(instance.crash(cause)),
             }
-            Ok(Vec::new())
-        })
+        };
+        self.starting = Some(ctx.spawn(starting.into_actor(self)));
+    }
+}
+
+impl Handler<Stop> for PluginActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Stop, ctx: &mut Context<Self>) {
+        if let Some(starting) = self.starting.take() {
+            ctx.cancel_future(starting);
+        }
+        let Some(instance) = self.instance.take() else { return };
+        let (hub, supervisor) = (self.hub.clone(), self.supervisor.clone());
+        let stopping = async move {
+            let abandoned = stop::stop(&hub, &instance).await;
+            if let Some(supervisor) = supervisor.upgrade() {
+                supervisor.do_send(Stopped { plugin: instance.record.id.clone(), run: instance.run, abandoned });
+            }
+        };
+        ctx.spawn(stopping.into_actor(self));
     }
 }

@@ -2,45 +2,62 @@
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use actix::WeakAddr;
 use futures::FutureExt;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::actor::{Command, PluginActor};
+use super::record::MAX_WARNINGS;
 use super::scope::Scope;
-use super::{Record, Settings};
+use super::supervisor::{News, Supervisor};
+use super::{Record, Settings, Site};
+use crate::planner::{Blame, Report, RunId, Version};
 use crate::{Error, ErrorKind, id};
+
+/// The run and the version of the embedding program. The planner's numbers begin at 1.
+pub(super) const HOST_RUN: RunId = 0;
 
 /// How far an instance has come. It only moves forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Setup,
-    /// Setup has returned, but its transforms are not published yet.
+    /// Setup has returned, but the instance is not in force yet.
     Ready,
     Active,
-    /// Calls under way may finish.
+    /// It is out of force, but calls that began before may still reach it.
     Stopping,
+    /// Calls that are inside it may finish, and no other may enter.
+    Closed,
     Down,
 }
 
 pub(crate) struct Instance {
     pub record: Arc<Record>,
+    pub run: RunId,
+    pub version: Version,
     pub settings: Settings,
     pub scope: Scope,
     /// Each stage holds a token until the last snapshot that has it goes, and so does each running callback.
-    pub in_flight: TaskTracker,
+    pub reachable_by: TaskTracker,
     /// Set when calls under way must end.
     pub down: CancellationToken,
-    pub is_bystander: AtomicBool,
     phase: AtomicU8,
+    was_in_force: AtomicBool,
+    /// The calls that wait for it. Those that run its code on their own thread are marked in its meters instead.
+    calls_inside: AtomicUsize,
     cause: OnceLock<String>,
-    actor: Option<WeakAddr<PluginActor>>,
-    registered: Mutex<indexmap::IndexSet<String>>,
+    supervisor: Option<WeakAddr<Supervisor>>,
+    registered: Mutex<IndexSet<String>>,
+    /// How many stages or transforms it has in each chain and domain.
+    sites: Mutex<IndexMap<Site, usize>>,
+    defects: Mutex<IndexSet<String>>,
+    fatal_defect: OnceLock<String>,
     waiting_on: Mutex<Vec<String>>,
 }
 
@@ -53,32 +70,45 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub fn key(&self) -> (usize, u64) {
-        (if self.late { usize::MAX } else { self.owner.record.position() }, self.serial)
+    /// What to sort by, given the position of its plugin.
+    pub fn key(&self, position: usize) -> (usize, u64) {
+        (if self.late { usize::MAX } else { position }, self.serial)
     }
 }
 
 impl Instance {
-    pub(crate) fn new(record: Arc<Record>, settings: Settings, actor: Option<WeakAddr<PluginActor>>) -> Arc<Self> {
+    pub(super) fn new(
+        record: Arc<Record>,
+        run: RunId,
+        version: Version,
+        settings: Settings,
+        supervisor: Option<WeakAddr<Supervisor>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             record,
+            run,
+            version,
             settings,
             scope: Scope::default(),
-            in_flight: TaskTracker::new(),
+            reachable_by: TaskTracker::new(),
             down: CancellationToken::new(),
-            is_bystander: AtomicBool::new(false),
             phase: AtomicU8::new(Phase::Setup as u8),
+            was_in_force: AtomicBool::new(false),
+            calls_inside: AtomicUsize::new(0),
             cause: OnceLock::new(),
-            actor,
+            supervisor,
             registered: Mutex::default(),
+            sites: Mutex::default(),
+            defects: Mutex::default(),
+            fatal_defect: OnceLock::new(),
             waiting_on: Mutex::default(),
         })
     }
 
     /// The embedding program. It has no supervisor, so it never goes down.
     pub fn host() -> Arc<Self> {
-        let host = Self::new(Record::new("hookyard".into()), Settings::default(), None);
-        host.advance(Phase::Active);
+        let host = Self::new(Record::new("hookyard".into()), HOST_RUN, HOST_RUN, Settings::default(), None);
+        host.put_in_force();
         host
     }
 
@@ -88,23 +118,90 @@ impl Instance {
 
     #[inline]
     pub fn has_reached(&self, phase: Phase) -> bool {
-        self.phase.load(Ordering::Acquire) >= phase as u8
+        self.phase.load(SeqCst) >= phase as u8
     }
 
     pub fn advance(&self, phase: Phase) {
-        self.phase.fetch_max(phase as u8, Ordering::AcqRel);
+        self.phase.fetch_max(phase as u8, SeqCst);
         if phase == Phase::Down {
             self.down.cancel();
         }
     }
 
-    /// The place of a new registration.
-    pub fn place(self: &Arc<Self>, what: String) -> Result<Place, Error> {
+    pub(super) fn put_in_force(&self) {
+        self.was_in_force.store(true, Relaxed);
+        self.advance(Phase::Active);
+    }
+
+    pub(super) fn was_in_force(&self) -> bool {
+        self.was_in_force.load(Relaxed)
+    }
+
+    /// Counts a call that is about to wait for this instance. The caller then checks that it has not closed.
+    #[inline]
+    pub fn call_enters(&self) {
+        self.calls_inside.fetch_add(1, SeqCst);
+    }
+
+    #[inline]
+    pub fn call_leaves(&self) {
+        self.calls_inside.fetch_sub(1, SeqCst);
+    }
+
+    pub(super) fn has_calls_inside(&self) -> bool {
+        self.calls_inside.load(SeqCst) > 0
+            || self.record.facts.lock().meters.values().any(|meter| meter.visits().next().is_some())
+    }
+
+    /// The place of a new stage or transform.
+    pub fn place(self: &Arc<Self>, site: Site) -> Result<Place, Error> {
+        let what = match site {
+            Site::Chain(name) => format!("hook {name}"),
+            Site::Domain(name) => format!("transform {name}"),
+        };
         if self.has_reached(Phase::Stopping) {
             return Err(ErrorKind::Unavailable.because(format!("cannot add {what}: it has stopped")).by(self.id()));
         }
         self.note_registration(what);
+        *self.sites.lock().entry(site).or_default() += 1;
         Ok(Place { owner: self.clone(), serial: id::serial(), late: self.has_reached(Phase::Ready) })
+    }
+
+    /// Notes that a stage or a transform was disposed. What a plugin disposes while it stops still gets a hold.
+    pub fn leave(&self, site: Site) {
+        if !self.has_reached(Phase::Stopping) {
+            self.sites.lock().entry(site).and_modify(|count| *count -= 1);
+        }
+    }
+
+    pub fn is_at(&self, site: Site) -> bool {
+        self.sites.lock().get(&site).is_some_and(|count| *count > 0)
+    }
+
+    pub(super) fn sites(&self) -> Vec<Site> {
+        self.sites.lock().iter().filter(|(_, count)| **count > 0).map(|(site, _)| *site).collect()
+    }
+
+    pub fn report_defect(&self, defect: String) {
+        let mut defects = self.defects.lock();
+        if defects.len() < MAX_WARNINGS {
+            defects.insert(defect.clone());
+        }
+        drop(defects);
+        self.record.warn(defect);
+    }
+
+    pub fn report_fatal_defect(&self, defect: String) {
+        self.fatal_defect.get_or_init(|| defect.clone());
+        self.report_defect(defect);
+    }
+
+    pub(super) fn defects(&self) -> Vec<String> {
+        self.defects.lock().iter().cloned().collect()
+    }
+
+    pub(super) fn fatal_defect(&self) -> Option<&str> {
+        self.fatal_defect.get().map(String::as_str)
     }
 
     pub fn note_registration(&self, what: String) {
@@ -115,23 +212,27 @@ impl Instance {
         self.registered.lock().iter().cloned().collect()
     }
 
-    /// Takes the instance out of service at once, and tells its actor. The first cause is the one that is kept.
-    pub fn crash(self: &Arc<Self>, cause: String) -> Error {
+    /// Takes the instance out of service at once, through its own fault. Gives the error for calls under way.
+    pub fn crash(&self, cause: String) -> Error {
+        self.crash_blaming(Blame::Plugin, cause)
+    }
+
+    /// The first cause is the one that is kept.
+    pub fn crash_blaming(&self, blame: Blame, cause: String) -> Error {
         let error = ErrorKind::Crashed.because(cause.lines().next().unwrap_or_default()).by(self.id());
-        match &self.actor {
-            None => tracing::error!("{cause}"),
-            Some(_) if self.has_reached(Phase::Down) || self.cause.set(cause).is_err() => {}
-            Some(actor) => {
-                self.advance(Phase::Down);
-                actor.upgrade().inspect(|actor| actor.do_send(Command::Crashed(self.clone())));
-            }
+        if self.run == HOST_RUN {
+            tracing::error!("{cause}");
+        } else if !self.has_reached(Phase::Down) && self.cause.set(cause.clone()).is_ok() {
+            self.advance(Phase::Down);
+            self.report(Report::Crashed { cause: cause.into(), blame });
         }
         error
     }
 
-    pub fn request_restart(self: &Arc<Self>) {
-        if let Some(actor) = self.actor.as_ref().and_then(WeakAddr::upgrade) {
-            actor.do_send(Command::Renew(self.clone()));
+    /// Tells the supervisor.
+    pub fn report(&self, report: Report) {
+        if let Some(supervisor) = self.supervisor.as_ref().and_then(WeakAddr::upgrade) {
+            supervisor.do_send(News { plugin: self.record.id.clone(), run: self.run, report });
         }
     }
 
@@ -150,7 +251,9 @@ impl Instance {
 
     /// Runs one of the plugin's callbacks.
     pub async fn serve<T>(self: &Arc<Self>, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let _in_flight = self.in_flight.token();
+        let _reaches = self.reachable_by.token();
+        self.call_enters();
+        scopeguard::defer!(self.call_leaves());
         if self.has_reached(Phase::Stopping) {
             return Err(self.gone());
         }

@@ -1,16 +1,20 @@
 //! Plugins and their supervision.
 //!
-//! The `Supervisor` keeps the list of plugins. Each has a `PluginActor` that takes it through its `Lifecycle`, and a
-//! `Record` that outlives restarts. One run of a plugin is an `Instance`, whose scope owns its tasks and finalizers.
+//! The `Supervisor` asks the planner what to do, and each plugin has a `PluginActor` that does it. One run of a plugin
+//! is an `Instance`, whose scope owns its tasks and finalizers. A plugin's `Record` outlives its restarts.
 
 mod actor;
+mod child;
+mod in_force;
 mod instance;
-mod lifecycle;
 mod mailbox;
 mod record;
 mod scope;
+mod start;
 mod status;
+mod stop;
 mod supervisor;
+mod waiter;
 mod watchdog;
 
 use std::path::PathBuf;
@@ -22,12 +26,14 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use in_force::{Hold, HoldReason, InForce, Site};
 pub(crate) use instance::{Instance, Phase, Place, catch, panic_cause};
 pub use mailbox::Mailbox;
 pub(crate) use record::{Record, Roster};
 pub(crate) use status::operations;
 pub use status::{HookStatus, Inspection, Plugins, State, Status};
 pub(crate) use supervisor::{Order, Supervisor};
+pub(crate) use waiter::Reply;
 
 use crate::{Context, Object, Result};
 
@@ -94,6 +100,7 @@ pub struct Spec {
     /// How it is run.
     pub settings: Settings,
     code: Result<Arc<dyn AnyPlugin>, String>,
+    urgent_for: Vec<&'static str>,
 }
 
 impl Spec {
@@ -104,12 +111,39 @@ impl Spec {
 
     /// Like [`Spec::new`]. Specs that share one plugin count as the same version of it.
     pub fn shared(id: &str, plugin: Arc<impl Plugin>) -> Self {
-        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Ok(plugin) }
+        Self::with_code(id, Ok(plugin))
     }
 
     /// A plugin whose code could not be loaded. If an earlier version is running, that one stays.
     pub fn broken(id: &str, cause: String) -> Self {
-        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code: Err(cause) }
+        Self::with_code(id, Err(cause))
+    }
+
+    fn with_code(id: &str, code: Result<Arc<dyn AnyPlugin>, String>) -> Self {
+        Self { id: id.into(), source: Source::Sdk, settings: Settings::default(), code, urgent_for: Vec::new() }
+    }
+
+    /// Closes the domain with this name from the moment that this version is wanted until it is in force.
+    ///
+    /// Ordinarily the old version goes on serving. That is wrong for a plugin that applies rules, such as a config's,
+    /// which must count as soon as they are known.
+    pub fn urgent_for(mut self, domain: &'static str) -> Self {
+        self.urgent_for.push(domain);
+        self
+    }
+
+    /// Whether the two differ at most in being optional, which the planner keeps apart from the version.
+    fn is_same_version(&self, other: &Self) -> bool {
+        let is_same_code = match (&self.code, &other.code) {
+            // A built-in plugin's id names its code, and all else that it depends on is in its options.
+            (Ok(ours), Ok(theirs)) => Arc::ptr_eq(ours, theirs) || self.source == Source::Builtin,
+            (ours, theirs) => ours.as_ref().err() == theirs.as_ref().err(),
+        };
+        let Settings { optional: _, deadline, options, supervision } = &self.settings;
+        is_same_code
+            && self.source == other.source
+            && (deadline, options, supervision)
+                == (&other.settings.deadline, &other.settings.options, &other.settings.supervision)
     }
 
     /// Lets calls go on without this plugin when it is down, throws or is late.
@@ -231,43 +265,4 @@ pub enum Control {
     Start,
     /// Crash it, to see how that goes.
     Kill,
-}
-
-/// Keeps a chain or a domain closed while a required plugin is away.
-#[derive(Clone)]
-pub(crate) struct Hold {
-    pub plugin: Arc<str>,
-    /// Why calls are refused at once. Without it they wait.
-    pub failure: Option<Arc<str>>,
-    pub patience: Duration,
-    /// False where the plugin had only added entries. Such a hold lasts through a reload, but not through a failure.
-    pub restricts: bool,
-}
-
-impl Hold {
-    pub(crate) fn new(instance: &Instance) -> Self {
-        let patience = instance.settings.supervision.patience;
-        Self { plugin: instance.record.id.clone(), failure: None, patience, restricts: true }
-    }
-
-    pub(crate) fn refusal(&self, place: &str) -> crate::Error {
-        let message = match &self.failure {
-            Some(cause) => format!("{place} needs it, and it has failed: {cause}"),
-            None => format!("{place} needs it, and it is still restarting"),
-        };
-        crate::ErrorKind::Unavailable.because(message).by(&self.plugin)
-    }
-}
-
-/// What the supervision of one plugin asks of the chains and of each domain.
-#[derive(Clone)]
-pub(crate) enum Change {
-    /// Drop an instance's registrations. With a hold, close the places where they mattered.
-    Withdraw { instance: Arc<Instance>, hold: Option<Hold>, reloading: bool },
-    /// Replace the plugin's holds with this one.
-    Escalate(Hold),
-    /// Lift the plugin's holds.
-    Release(Arc<str>),
-    /// The plugins' positions changed.
-    Reorder,
 }

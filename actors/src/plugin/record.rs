@@ -7,11 +7,11 @@ use arc_swap::ArcSwap;
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 
-use super::{Instance, Spec, State};
+use super::{Instance, Phase, Spec, State};
 use crate::hook::Meter;
 
 /// A plugin that keeps finding new things to be warned about must not fill the memory.
-const MAX_WARNINGS: usize = 200;
+pub(super) const MAX_WARNINGS: usize = 200;
 
 /// The plugins, in order.
 pub(crate) type Roster = ArcSwap<Vec<Arc<Record>>>;
@@ -44,6 +44,13 @@ impl Record {
 
     pub fn position(&self) -> usize {
         self.position.load(Relaxed)
+    }
+
+    /// Whether it is on its way back, even if the supervisor has not said so yet.
+    pub fn is_restarting(&self) -> bool {
+        let facts = self.facts.lock();
+        let has_just_stopped = facts.instance.upgrade().is_some_and(|instance| instance.has_reached(Phase::Stopping));
+        facts.state == State::Restarting || (facts.state == State::Active && has_just_stopped)
     }
 
     pub fn meter(&self, hook: &'static str) -> Arc<Meter> {

@@ -173,13 +173,16 @@ impl Plugins<'_> {
         self.0.hub.roster.load().iter().find(|record| &*record.id == id)?.status()
     }
 
-    /// The ids of the required plugins that have failed.
-    pub fn failed(&self) -> Vec<String> {
-        let has_failed = |record: &&std::sync::Arc<Record>| {
-            let facts = record.facts.lock();
-            facts.state == State::Failed && facts.spec.as_ref().is_some_and(|spec| !spec.settings.optional)
+    /// Waits, as long as a call would, until this plugin or every other is no longer restarting.
+    pub(crate) async fn until_restarted(&self, id: Option<&str>) {
+        let changes = self.0.hub.bus.subscribe(Some(vec!["plugin.updated".into()]));
+        let is_awaited = |record: &Record| *record.id != *self.0.id() && id.is_none_or(|id| *id == *record.id);
+        let back = async {
+            while self.0.hub.roster.load().iter().any(|record| is_awaited(record) && record.is_restarting()) {
+                changes.next().await;
+            }
         };
-        self.0.hub.roster.load().iter().filter(has_failed).map(|record| record.id.to_string()).collect()
+        tokio::time::timeout(self.0.settings().supervision.patience, back).await.ok();
     }
 
     /// The counters and sampled timings of each plugin on each hook, as `(plugin, hook, reading)`.

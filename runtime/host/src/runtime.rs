@@ -99,14 +99,9 @@ impl Runtime {
         self.owner.shared.yard.control(id, control).await
     }
 
-    /// Succeeds if every required plugin has started, none has failed, the config on disk is in force, and the store works.
+    /// Succeeds if the required plugins and the config are in force as they are on disk, and the store works.
     pub async fn readiness(&self) -> Result<(), Error> {
-        if !self.owner.shared.yard.is_open() {
-            return Err(ErrorKind::Unavailable.because("the plugins are starting or stopping"));
-        }
-        if let Some(failed) = self.plugin().failed().first() {
-            return Err(ErrorKind::Unavailable.because("it has failed").by(failed));
-        }
+        self.owner.shared.yard.readiness().await?;
         if let Some(why) = self.owner.shared.stale_config.lock().clone() {
             return Err(ErrorKind::Unavailable.because(why));
         }

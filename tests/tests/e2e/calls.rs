@@ -252,7 +252,7 @@ async fn what_a_failed_plugin_removed_stays_removed_until_it_is_stopped_on_purpo
 }
 
 #[tokio::test]
-async fn what_a_failed_plugin_only_added_drains_and_the_domain_goes_on() {
+async fn what_a_failed_plugin_added_stays_and_calling_it_names_the_plugin() {
     let broken = Arc::new(AtomicBool::new(false));
     let runtime = with_a_policy(&broken).await;
     runtime.control("adder", Control::Kill).await.unwrap();
@@ -261,8 +261,10 @@ async fn what_a_failed_plugin_only_added_drains_and_the_domain_goes_on() {
     broken.store(true, SeqCst);
     runtime.control("adder", Control::Kill).await.unwrap();
     until_state(&runtime, "adder", State::Failed).await;
-    runtime.tool().reload().await.unwrap();
-    assert_eq!((has(&runtime, "extra").await, has(&runtime, "risky").await), (false, false));
+    assert_eq!((has(&runtime, "extra").await, has(&runtime, "risky").await), (true, false));
+    assert_eq!(blame(call(&runtime, "extra", json!({})).await), (ErrorKind::Unavailable, "adder".into()));
+    runtime.control("adder", Control::Stop).await.unwrap();
+    assert!(!has(&runtime, "extra").await);
 }
 
 #[tokio::test]

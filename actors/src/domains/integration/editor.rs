@@ -89,7 +89,6 @@ impl IntegrationEditor {
 
     /// Removes the method of this one's type and id.
     pub fn remove_method(&mut self, id: &str, method: &Method) {
-        self.replay.restrict();
         if let Some(methods) = self.methods.get_mut(id) {
             methods.remove(&method.key());
         }

@@ -26,7 +26,6 @@ pub struct DefaultModel {
 
 /// The models of the available providers, disabled ones included. Each holds only its own overrides.
 pub struct ModelEditor {
-    replay: Replay,
     sources: Arc<Sources>,
     candidates: IndexMap<String, (Arc<Provider>, Table<Model>)>,
     /// The default model. If it cannot be used, readers get one that can.
@@ -36,7 +35,6 @@ pub struct ModelEditor {
 impl ModelEditor {
     /// Every candidate.
     pub fn list(&self) -> impl Iterator<Item = &Model> {
-        self.replay.restrict();
         self.candidates.values().flat_map(|(_, models)| models.list())
     }
 
@@ -47,10 +45,6 @@ impl ModelEditor {
 
     /// The candidates of one provider, if it is available.
     pub fn of(&mut self, provider: &str) -> Option<&mut Table<Model>> {
-        // A transform that finds the provider unavailable now may well restrict it once it is connected.
-        if !self.candidates.contains_key(provider) {
-            self.replay.restrict();
-        }
         self.candidates.get_mut(provider).map(|(_, models)| models)
     }
 
@@ -63,7 +57,6 @@ impl ModelEditor {
 
     /// Edits every candidate.
     pub fn update_all(&mut self, mut edit: impl FnMut(&mut Model)) {
-        self.replay.restrict();
         self.candidates.values_mut().for_each(|(_, models)| models.update_all(&mut edit));
     }
 
@@ -101,7 +94,7 @@ impl Editor for ModelEditor {
                 candidates.insert(id.clone(), (provider, Table::scoped(replay, id, source.models.iter().cloned())));
             }
         }
-        Ok(Self { replay: replay.clone(), sources, candidates, default: Choice::new(replay) })
+        Ok(Self { sources, candidates, default: Choice::new(replay) })
     }
 
     fn commit(self) -> Catalog {
@@ -126,10 +119,7 @@ impl Editor for ModelEditor {
 
     fn call(&mut self, method: &str, input: Piece<'_>) -> Result<Payload, Error> {
         match method {
-            "available" => {
-                self.replay.restrict();
-                Payload::encode(&self.candidates.keys().collect::<Vec<_>>())
-            }
+            "available" => Payload::encode(&self.candidates.keys().collect::<Vec<_>>()),
             "sources" => Payload::encode(&self.sources.values().collect::<Vec<_>>()),
             _ => Payload::encode(&self.sources.get(&input.decode::<String>()?).map(|source| &source.models)),
         }

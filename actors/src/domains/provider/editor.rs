@@ -89,7 +89,6 @@ impl ProviderEditor {
 
     /// Replaces all of a provider's models.
     pub fn set_models(&mut self, id: &str, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) {
-        self.replay.restrict();
         self.models(id);
         self.fill(id, models);
     }
@@ -144,10 +143,6 @@ impl Draft for ProviderEditor {
 
     fn remove(&mut self, key: &str) {
         Self::remove(self, key);
-    }
-
-    fn restrict(&self) {
-        self.replay.restrict();
     }
 }
 

@@ -10,13 +10,20 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::context::Ask;
-use super::{Tool, ToolContext, ToolError, ToolResult, Tools, Toolset, coerce};
+use super::{Tool, ToolContext, ToolEditor, ToolError, ToolResult, Tools, Toolset, coerce};
+use crate::domain::Editor;
+use crate::domains::agent::AgentEditor;
 use crate::hook::events::{ToolOutcome, stand_in};
-use crate::hook::{Evaluate, ExecuteAfter, ExecuteBefore, Guards, MAX_DEPTH, at_depth, depth};
+use crate::hook::{Evaluate, ExecuteAfter, ExecuteBefore, Hook, MAX_DEPTH, Passage, at_depth, depth};
 use crate::permission::{Action, Check, Source};
-use crate::plugin::{Phase, State};
+use crate::plugin::{Phase, Site};
 use crate::wire::Callback;
 use crate::{Context, Error, ErrorKind, Object, domain};
+
+const BEFORE: Site = Site::Chain(ExecuteBefore::NAME);
+const EVALUATE: Site = Site::Chain(Evaluate::NAME);
+const AGENTS: Site = Site::Domain(AgentEditor::NAME);
+const TOOLS: Site = Site::Domain(ToolEditor::NAME);
 
 /// A call of a tool. It is also the event of `tool.execute.before`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -79,17 +86,18 @@ impl Tools<'_> {
             Some(offered) => offered.clone(),
             None => self.snapshot().await?,
         };
-        toolset.tools.get(&call.tool).inspect(|tool| coerce(tool.input.json(), &mut call.input));
+        if let Some(tool) = toolset.tools.get(&call.tool) {
+            coerce(tool.input.json(), &mut call.input);
+        }
 
         // A hook may edit the identifying fields too, but those edits count for nothing.
-        let mut guards = Guards::new();
         let identity = (call.session_id.clone(), call.agent.clone(), call.message_id.clone(), call.id.clone());
-        self.run_guarded(ExecuteBefore, &mut call, &mut guards).await?;
+        let passage = self.run_noting(ExecuteBefore, &mut call).await?;
         (call.session_id, call.agent, call.message_id, call.id) = identity;
 
-        let tool = self.resolve(&toolset, &call.tool, options.offered.is_none()).await?;
+        let tool = self.resolve(&toolset, &call.tool, options.offered.is_none(), &passage).await?;
         call.tool.clone_from(&tool.id);
-        let running = Running { ctx: self.0.ctx.clone(), call, guards };
+        let running = Running { ctx: self.0.ctx.clone(), call, passage };
         let (call, outcome) = running.execute(&tool).await;
         // The failure of a plugin's process or of a guard is not the tool's to report, nor a hook's to cover up.
         let failure = match &outcome {
@@ -104,41 +112,45 @@ impl Tools<'_> {
         event.into_result().map_err(|edited| {
             let edited = Error::from(edited);
             let Some(failure) = failure else { return edited };
-            let error =
-                edited.data().cloned().into_iter().fold(failure.kind().because(edited.message()), Error::with_data);
-            failure.plugin().into_iter().fold(error, Error::by)
+            let mut error = failure.kind().because(edited.message());
+            if let Some(data) = edited.data() {
+                error = error.with_data(data.clone());
+            }
+            match failure.plugin() {
+                Some(plugin) => error.by(plugin),
+                None => error,
+            }
         })
     }
 
-    /// Finds a tool. If its plugin is on its way back, this waits for the new instance's tool of that name.
-    async fn resolve(self, toolset: &Toolset, name: &str, is_current: bool) -> Result<Arc<Tool>, Error> {
-        let is_served =
-            |tool: &Tool| tool.execute.function().owner().is_none_or(|owner| !owner.has_reached(Phase::Stopping));
-        let (id, plugin) = match domain::find(&toolset.tools, name) {
-            Ok(tool) if is_served(&tool) => return Ok(tool),
-            Ok(tool) => (tool.id.clone(), tool.execute.function().owner().map(|owner| owner.record.id.clone())),
-            Err(_) if is_current => (name.to_owned(), None),
-            Err(unknown) => return Err(unknown),
-        };
+    /// Finds the tool to run. It comes from `toolset` unless that is older than the plugins that are in force now.
+    async fn resolve(
+        self,
+        toolset: &Toolset,
+        name: &str,
+        is_current: bool,
+        passage: &Passage,
+    ) -> Result<Arc<Tool>, Error> {
         let ctx = self.0.ctx;
-        let changes = ctx.hub.bus.subscribe(Some(vec!["plugin.updated".into()]));
-        let is_coming_back = || {
-            ctx.hub.roster.load().iter().any(|record| {
-                let facts = record.facts.lock();
-                let has_just_died = facts.instance.upgrade().is_some_and(|instance| instance.crash_cause().is_some());
-                let is_away = facts.state == State::Restarting || (facts.state == State::Active && has_just_died);
-                is_away
-                    && plugin.as_ref().is_none_or(|plugin| *plugin == record.id)
-                    && record.id != ctx.instance.record.id
-            })
+        let has_stopped =
+            |tool: &Tool| tool.execute.function().owner().is_some_and(|owner| owner.has_reached(Phase::Stopping));
+        let found = domain::find(&toolset.tools, name);
+        let id = match &found {
+            Ok(tool) if !has_stopped(tool) && self.snapshot().await?.revision == toolset.revision => return found,
+            Ok(tool) => &tool.id,
+            Err(_) if is_current => name,
+            Err(_) => return found,
         };
-        let back = async {
-            while is_coming_back() {
-                changes.next().await;
-            }
-        };
-        tokio::time::timeout(ctx.settings().supervision.patience, back).await.ok();
-        domain::find(&self.snapshot().await?.tools, &id)
+        // An unknown tool may be one of a plugin that is on its way back.
+        let plugin = found.as_ref().ok().and_then(|tool| tool.execute.function().plugin());
+        ctx.plugin().until_restarted(plugin).await;
+        let replayed = self.domain().settle().await;
+        let tool = domain::find(&self.snapshot().await?.tools, id)?;
+        if has_stopped(&tool) {
+            replayed?;
+        }
+        self.check_same_set(passage, &[BEFORE, TOOLS])?;
+        Ok(tool)
     }
 }
 
@@ -146,7 +158,7 @@ impl Tools<'_> {
 struct Running {
     ctx: Context,
     call: ToolCall,
-    guards: Guards,
+    passage: Passage,
 }
 
 impl Running {
@@ -159,6 +171,7 @@ impl Running {
             if !tool.options.checks_permission {
                 running.permit(Action::new(tool.action(), ["*"])).await?;
             }
+            running.until_chains_are_in_force().await?;
             let (ended, serving, depth) = (CancellationToken::new(), Arc::downgrade(&running), depth());
             let _ends_with_the_call = ended.clone().drop_guard();
             let host = Callback::new(move |ask| {
@@ -198,20 +211,24 @@ impl Running {
         .boxed()
     }
 
-    /// A guard may note something in `execute.before` and act on it in `evaluate`, so it must be the same instance.
-    /// One that was reloaded in good order, and takes no part in `evaluate`, has lost nothing.
     async fn permit(&self, action: Action) -> Result<(), Error> {
         let ToolCall { session_id, agent, message_id, id, .. } = &self.call;
         let source = Some(Source::Tool { message_id: message_id.clone(), id: id.clone() });
         let check = Check { session_id: session_id.clone(), agent: Some(agent.clone()), source, action };
-        let evaluation = self.ctx.permission().evaluate(&check).await?;
-        for guard in self.guards.iter().filter(|guard| guard.has_reached(Phase::Down)) {
-            let evaluates = || self.ctx.hooks().chain::<Evaluate>().plugins().iter().any(|plugin| plugin == guard.id());
-            if guard.crash_cause().is_some() || evaluates() {
-                let message = "it restarted between tool.execute.before and the permission check";
-                return Err(ErrorKind::Unavailable.because(message).by(guard.id()));
-            }
+        if !self.ctx.instance.has_reached(Phase::Active) {
+            self.ctx.domain::<AgentEditor>().check_none_failed()?;
         }
-        self.ctx.permission().enforce(check, evaluation).await
+        let evaluation = self.ctx.permission().evaluate(&check).await?;
+        self.ctx.hooks().check_same_guards(&self.passage, Evaluate)?;
+        self.ctx.hooks().check_same_set(&self.passage, &[BEFORE, EVALUATE, AGENTS])?;
+        self.ctx.permission().enforce(check, evaluation).await?;
+        // A person may have taken long to answer.
+        self.until_chains_are_in_force().await
+    }
+
+    /// A tool must not do what a required plugin could not judge or record afterwards.
+    async fn until_chains_are_in_force(&self) -> Result<(), Error> {
+        self.ctx.hooks().until_in_force(Evaluate).await?;
+        self.ctx.hooks().until_in_force(ExecuteAfter).await
     }
 }

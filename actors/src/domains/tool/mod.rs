@@ -55,6 +55,7 @@ pub struct ToolEditor {
     #[deref_mut]
     tools: Table<Tool>,
     namespaces: Table<Namespace>,
+    revision: u64,
 }
 
 impl ToolEditor {
@@ -71,6 +72,8 @@ pub struct Toolset {
     pub tools: Entries<Tool>,
     /// By name.
     pub namespaces: Entries<Namespace>,
+    /// Changes when the required plugins that have tool transforms do.
+    pub revision: u64,
 }
 
 impl Editor for ToolEditor {
@@ -79,11 +82,15 @@ impl Editor for ToolEditor {
     type Snapshot = Toolset;
 
     async fn fresh(replay: &Replay) -> Result<Self, Error> {
-        Ok(Self { tools: Table::new(replay), namespaces: Table::new(replay) })
+        Ok(Self { tools: Table::new(replay), namespaces: Table::new(replay), revision: replay.revision() })
     }
 
     fn commit(self) -> Toolset {
-        Toolset { tools: self.tools.into_entries(), namespaces: self.namespaces.into_entries() }
+        Toolset {
+            tools: self.tools.into_entries(),
+            namespaces: self.namespaces.into_entries(),
+            revision: self.revision,
+        }
     }
 
     fn draft(&mut self, path: &[String]) -> Option<&mut dyn Draft> {
@@ -144,7 +151,7 @@ impl<'a> Tools<'a> {
         Ok(self.snapshot().await?.tools.values().cloned().collect())
     }
 
-    fn domain(self) -> Domain<'a, ToolEditor> {
+    pub(super) fn domain(self) -> Domain<'a, ToolEditor> {
         self.0.ctx.domain()
     }
 }

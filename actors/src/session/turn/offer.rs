@@ -26,9 +26,10 @@ impl Menu {
     pub fn offer(&mut self, tools: &Toolset, agent: &Agent, session: &SessionInfo) -> Entries {
         let rules = || agent.permissions.iter().chain(session.permissions.iter().flatten());
         let allowed = || tools.tools.iter().filter(|(_, tool)| !Rule::denies_outright(rules(), tool.action()));
-        if allowed().map(|(_, tool)| Arc::as_ptr(tool)).ne(self.allowed.tools.values().map(Arc::as_ptr)) {
-            let tools = allowed().map(|(name, tool)| (name.clone(), tool.clone())).collect();
-            self.allowed = Arc::new(Toolset { tools, ..Toolset::default() });
+        let is_same = allowed().map(|(_, tool)| Arc::as_ptr(tool)).eq(self.allowed.tools.values().map(Arc::as_ptr));
+        if !is_same || tools.revision != self.allowed.revision {
+            let named = allowed().map(|(name, tool)| (name.clone(), tool.clone())).collect();
+            self.allowed = Arc::new(Toolset { tools: named, revision: tools.revision, ..Toolset::default() });
             self.entries = IndexMap::from_iter(allowed().map(|(name, tool)| (name.clone(), describe(tool)))).into();
         }
         self.entries.clone()
@@ -42,7 +43,7 @@ impl Menu {
             return self.allowed.clone();
         }
         let mut gone: Vec<_> = self.allowed.tools.values().filter(|tool| !entries.contains_key(&tool.id)).collect();
-        let mut toolset = Toolset::default();
+        let mut toolset = Toolset { revision: self.allowed.revision, ..Toolset::default() };
         entries.retain(|name, entry| {
             let moved = || gone.iter().position(|tool| self.entries[&tool.id] == *entry).map(|at| gone.remove(at));
             let tool = self.allowed.tools.get(name).or_else(moved);
