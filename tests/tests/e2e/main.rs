@@ -19,6 +19,7 @@ mod faults;
 mod guard;
 mod hooks;
 mod http;
+mod in_force;
 mod link;
 mod observability;
 mod reload;

@@ -55,6 +55,7 @@ impl Loader {
         if let Some(refused) = &self.refused {
             refused.mark(&mut plan);
         }
+        plan.specs = plan.specs.into_iter().map(with_urgency).collect();
         plan
     }
 
@@ -154,6 +155,17 @@ impl Plan {
             self.fatal = Some(ErrorKind::Crashed.because(cause).by(&spec.id));
         }
         self.specs.push(spec);
+    }
+}
+
+/// A denial in the config counts as soon as it is read, so the domains that it might cover close until it is in force.
+fn with_urgency(spec: Spec) -> Spec {
+    match spec.id.strip_prefix(builtin::CONFIG) {
+        Some("agent") => spec.urgent_for("agent"),
+        Some("provider") => spec.urgent_for("provider"),
+        // Every permission check reads the agents, so closing them covers the policies on tools too.
+        Some("policy") => spec.urgent_for("agent").urgent_for("mcp").urgent_for("skill"),
+        _ => spec,
     }
 }
 
