@@ -140,10 +140,12 @@ impl Spec {
             (ours, theirs) => ours.as_ref().err() == theirs.as_ref().err(),
         };
         let Settings { optional: _, deadline, options, supervision } = &self.settings;
+        // The order of keys can matter, as it does in a list of rules, and comparing two maps ignores it.
+        let text = |options| serde_json::to_string(options).unwrap_or_default();
         is_same_code
             && self.source == other.source
-            && (deadline, options, supervision)
-                == (&other.settings.deadline, &other.settings.options, &other.settings.supervision)
+            && (deadline, supervision) == (&other.settings.deadline, &other.settings.supervision)
+            && text(options) == text(&other.settings.options)
     }
 
     /// Lets calls go on without this plugin when it is down, throws or is late.

@@ -127,7 +127,7 @@ impl Supervisor {
         Self {
             hub,
             planner: Planner::default(),
-            pub(super) children: IndexMap::new(),
+            children: IndexMap::new(),
             published: Plan::default(),
             waiters: Vec::new(),
             epoch: Instant::now(),

@@ -208,3 +208,15 @@ async fn a_near_miss_of_a_hooks_name_stops_the_start_unless_the_plugin_is_option
     project.write("hookyard.jsonc", r#"{ "plugins": { "guard": { "optional": true } } }"#);
     assert_eq!(status(&start(&project).await, "guard").state, State::Active);
 }
+
+#[tokio::test]
+async fn reordering_the_rules_of_a_config_is_a_change() {
+    let project = Project::new().await;
+    let runtime =
+        start(project.write("opencode.json", r#"{ "permission": { "bash": { "touch *": "deny", "*": "allow" } } }"#))
+            .await;
+    shell(&runtime, "build").await.unwrap();
+    project.write("opencode.json", r#"{ "permission": { "bash": { "*": "allow", "touch *": "deny" } } }"#);
+    runtime.reload().await.unwrap();
+    assert_eq!(shell(&runtime, "build").await.unwrap_err().kind(), ErrorKind::Rejected);
+}
