@@ -53,7 +53,7 @@ pub struct Builder {
     pub(crate) watches: bool,
     pub(crate) is_lenient: bool,
     pub(crate) is_offline: bool,
-    data: Option<PathBuf>,
+    pub(crate) data: Option<PathBuf>,
     store: Option<Store>,
 }
 
@@ -140,7 +140,7 @@ impl Builder {
             (Some(store), _) => store,
             (None, Some(url)) => database(&url).map_err(StartError::Store)?,
             (None, None) => {
-                let folder = self.data.take().map_or_else(|| data_folder(&location.directory), Ok)?;
+                let folder = self.data.clone().map_or_else(|| data_folder(&location.directory), Ok)?;
                 Store::on_disk(folder, settings.durability)
             }
         };

@@ -184,6 +184,7 @@ impl Shared {
         if let Some(config) = plan.config {
             self.yard.context().config().provide(config);
         }
+        self.yard.context().config().protect(plan.protected);
         self.yard.apply(plan.specs).await
     }
 

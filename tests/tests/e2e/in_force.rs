@@ -206,7 +206,8 @@ async fn a_near_miss_of_a_hooks_name_stops_the_start_unless_the_plugin_is_option
     project.plugin("guard", &forbidding(&["x"]).replace("execute.before", "execute.befor"));
     assert_contains(project.runtime().start().await.unwrap_err(), "tool.execute.before");
     project.write("hookyard.jsonc", r#"{ "plugins": { "guard": { "optional": true } } }"#);
-    assert_eq!(status(&start(&project).await, "guard").state, State::Active);
+    let runtime = start(&project).await;
+    assert_eq!(status(&runtime, "guard").state, State::Active);
 }
 
 #[tokio::test]
@@ -219,4 +220,15 @@ async fn reordering_the_rules_of_a_config_is_a_change() {
     project.write("opencode.json", r#"{ "permission": { "bash": { "*": "allow", "touch *": "deny" } } }"#);
     runtime.reload().await.unwrap();
     assert_eq!(shell(&runtime, "build").await.unwrap_err().kind(), ErrorKind::Rejected);
+}
+
+#[tokio::test]
+async fn an_agent_needs_permission_to_change_a_file_that_a_guard_imports() {
+    let project = Project::new().await;
+    project.write("rules.ts", "export const rule = 1");
+    let guard = format!("import {{ rule }} from '../../rules.ts'; rule\n{}", source("guard", &forbidding(&[])));
+    let runtime = start(project.write(".opencode/plugins/guard.ts", guard)).await;
+    let write = async |path| runtime.tool().call(ToolCall::new("write", json!({ "path": path, "content": "" }))).await;
+    assert_contains(write("rules.ts").await.unwrap_err(), "reconfigure");
+    write("other.ts").await.unwrap();
 }

@@ -32,12 +32,6 @@ pub struct Cast {
     facts: Arc<Model>,
 }
 
-/// This agent, or the default one.
-pub(super) async fn agent(ctx: &Context, id: Option<&str>) -> Result<Arc<Agent>, Error> {
-    let agents = ctx.agent().snapshot().await?;
-    crate::domain::find(&agents, id.or(agents.keys().next().map(AsRef::as_ref)).unwrap_or("build"))
-}
-
 /// The system prompt. It has nothing that changes from step to step, so that providers can cache it.
 pub(super) fn instructions(ctx: &Context, agent: &Agent) -> String {
     let usual = "You are an assistant that works on the user's project. Use the tools to find things out and to make \
@@ -61,7 +55,7 @@ impl Cast {
         agent_id: Option<&str>,
         model: Option<ModelRef>,
     ) -> Result<Self, ModelFailure> {
-        let agent = agent(ctx, agent_id).await?;
+        let agent = ctx.agent().get_or_default(agent_id).await?;
         let model = match model.or_else(|| agent.model.clone()) {
             Some(model) => model,
             None => ctx.model().default().await?.ok_or_else(|| FailureKind::NoRoute.because(NO_MODEL))?.reference(),

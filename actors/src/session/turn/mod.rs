@@ -108,7 +108,7 @@ impl Execution {
     async fn run(&mut self) -> Result<(), Halt> {
         self.until_interrupted(self.ctx.ready()).await?;
         // Without an agent the step fails, after the input has been taken.
-        if let Ok(agent) = cast::agent(&self.ctx, self.info.agent.as_deref()).await {
+        if let Ok(agent) = self.ctx.agent().get_or_default(self.info.agent.as_deref()).await {
             let hash = sha1_smol::Sha1::from(cast::instructions(&self.ctx, &agent)).digest().to_string();
             drop(self.send(Command::Instruct(hash)));
         }

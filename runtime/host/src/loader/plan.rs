@@ -1,6 +1,7 @@
 //! The list of wanted plugins, from the config and the imports as they stand.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hookyard_actors::plugin::{Source, Spec};
@@ -18,6 +19,8 @@ pub(crate) struct Plan {
     pub specs: Vec<Spec>,
     pub config: Option<Arc<Config>>,
     pub problems: Vec<String>,
+    /// The files that plugins import, and the store's folder. Agents need permission to change them.
+    pub protected: Vec<PathBuf>,
     /// The first required plugin that has no code. At start-up no setup runs then.
     pub fatal: Option<Error>,
     /// The first required plugin for which there is not even a file to import. At start-up that is a mistake in the config.
@@ -55,6 +58,8 @@ impl Loader {
         if let Some(refused) = &self.refused {
             refused.mark(&mut plan);
         }
+        plan.protected.extend(self.imports.files().cloned());
+        plan.protected.extend(self.builder.data.iter().filter_map(|folder| std::path::absolute(folder).ok()));
         plan.specs = plan.specs.into_iter().map(with_urgency).collect();
         plan
     }
