@@ -232,3 +232,13 @@ async fn an_agent_needs_permission_to_change_a_file_that_a_guard_imports() {
     assert_contains(write("rules.ts").await.unwrap_err(), "reconfigure");
     write("other.ts").await.unwrap();
 }
+
+#[tokio::test]
+async fn a_permission_hook_that_is_late_or_crashes_is_named_whichever_tool_asked() {
+    for (body, kind) in [("Bun.sleep(60_000)", ErrorKind::Late), ("process.exit(1)", ErrorKind::Crashed)] {
+        let project = Project::new().await;
+        project.plugin("approver", &format!(r#"await ctx.permission.hook("evaluate", () => {body})"#));
+        let runtime = start(project.write("hookyard.jsonc", r#"{ "defaults": { "deadlineMs": 2000 } }"#)).await;
+        assert_eq!(blame(shell(&runtime, "build").await), (kind, "approver".into()));
+    }
+}

@@ -1,6 +1,6 @@
 //! The one path of a tool call: `execute.before`, validation, permission, execution, `execute.after`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -97,7 +97,7 @@ impl Tools<'_> {
 
         let tool = self.resolve(&toolset, &call.tool, options.offered.is_none(), &passage).await?;
         call.tool.clone_from(&tool.id);
-        let running = Running { ctx: self.0.ctx.clone(), call, passage };
+        let running = Running { ctx: self.0.ctx.clone(), call, passage, failed_check: OnceLock::new() };
         let (call, outcome) = running.execute(&tool).await;
         // The failure of a plugin's process or of a guard is not the tool's to report, nor a hook's to cover up.
         let failure = match &outcome {
@@ -159,6 +159,8 @@ struct Running {
     ctx: Context,
     call: ToolCall,
     passage: Passage,
+    /// Why a permission check that the tool asked for came to no decision, such as a hook that was late.
+    failed_check: OnceLock<Error>,
 }
 
 impl Running {
@@ -189,7 +191,8 @@ impl Running {
             result.parts();
             Ok(result)
         };
-        let outcome = outcome.await;
+        // The tool passes such a failure on in its own words, but it is the outcome of the plugin that caused it.
+        let outcome = outcome.await.map_err(|error| running.failed_check.get().cloned().unwrap_or(error));
         (Arc::try_unwrap(running).map_or_else(|shared| shared.call.clone(), |own| own.call), outcome)
     }
 
@@ -200,7 +203,11 @@ impl Running {
                 Ask::Progress(update) => self.ctx.event().publish("session.tool.progress", || {
                     json!({ "sessionID": session_id, "assistantMessageID": message_id, "id": id, "metadata": update })
                 }),
-                Ask::Permit(action) => self.permit(action).await?,
+                Ask::Permit(action) => self.permit(action).await.inspect_err(|error| {
+                    if error.kind() != ErrorKind::Rejected {
+                        self.failed_check.get_or_init(|| error.clone());
+                    }
+                })?,
                 Ask::Call(..) if depth() > MAX_DEPTH => {
                     return Err(ErrorKind::Errored.because(format!("tools are calling each other {MAX_DEPTH} deep")));
                 }

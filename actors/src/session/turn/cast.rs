@@ -8,7 +8,7 @@ use crate::hook::events::{Conversation, Message, ModelCall, ModelRef, RequestKin
 use crate::llm::{FailureKind, ModelFailure, Usage};
 use crate::session::{Assistant, SessionInfo, Spent};
 use crate::wire::SharedList;
-use crate::{Context, Error, Object};
+use crate::{Context, Object};
 
 /// The most tokens that are kept free for the next answer and for a summary.
 const RESERVE: u64 = 20_000;
