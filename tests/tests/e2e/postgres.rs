@@ -47,6 +47,10 @@ fn output(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 fn url(port: u16) -> String {
     format!("postgres://hookyard:{DATABASE_PASSWORD}@127.0.0.1:{port}/postgres")
 }
@@ -59,8 +63,7 @@ impl Postgres {
         fs::write(&password, DATABASE_PASSWORD).unwrap();
         init.args(["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=scram-sha-256", "--username=hookyard"]);
         output(init.arg("--pwfile").arg(password).arg(folder.path().join("data")));
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut postgres = Self { folder, port, server: None };
+        let mut postgres = Self { folder, port: free_port(), server: None };
         postgres.start().await;
         postgres
     }
@@ -124,6 +127,40 @@ impl Postgres {
         output(program("psql").args(["-XAtc", statement, &self.url()]))
     }
 
+    /// A session that runs the statements on its standard input, and ends when that is closed.
+    pub fn session(&self) -> Child {
+        program("psql").args(["-Xq", &self.url()]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap()
+    }
+
+    /// Makes a schema, and returns the URL of a store in it.
+    pub fn schema(&self, name: &str) -> String {
+        self.sql(&format!("CREATE SCHEMA {name}"));
+        format!("{}?options=-csearch_path%3D{name}", self.url())
+    }
+
+    /// Starts PgBouncer in front of this server, in session mode and otherwise with its defaults.
+    pub async fn pgbouncer(&self) -> PgBouncer {
+        let port = free_port();
+        let (users, config) = (self.folder.path().join("users.txt"), self.folder.path().join("pgbouncer.ini"));
+        fs::write(&users, format!(r#""hookyard" "{DATABASE_PASSWORD}""#)).unwrap();
+        let settings = [
+            "[databases]",
+            &format!("postgres = host=127.0.0.1 port={}", self.port),
+            "[pgbouncer]",
+            "pool_mode = session",
+            "listen_addr = 127.0.0.1",
+            &format!("listen_port = {port}"),
+            "unix_socket_dir =",
+            "auth_type = scram-sha-256",
+            &format!("auth_file = {}", users.display()),
+        ];
+        fs::write(&config, settings.join("\n")).unwrap();
+        let process = as_postgres("/usr/sbin/pgbouncer".into()).arg(config).stderr(Stdio::null()).spawn().unwrap();
+        let pgbouncer = PgBouncer { url: url(port), process };
+        until("PgBouncer starts", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
+        pgbouncer
+    }
+
     pub async fn relay(&self) -> Relay {
         let (listener, port) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), self.port);
         let (url, (line, state)) = (url(listener.local_addr().unwrap().port()), watch::channel(Line::Up));
@@ -150,6 +187,19 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.crash();
+    }
+}
+
+/// It is shut down when this is dropped.
+pub struct PgBouncer {
+    pub url: String,
+    process: Child,
+}
+
+impl Drop for PgBouncer {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
     }
 }
 

@@ -5,7 +5,7 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-/// sqlx would log any other with its value, and go on without it.
+/// The parameters that a URL may have. sqlx would ignore any other and log its value, which might be a password.
 const PARAMETERS: [&str; 12] = [
     "application_name",
     "dbname",
@@ -36,7 +36,8 @@ pub(super) fn parse(url: &str) -> Result<PgConnectOptions, Error> {
     }
     let options = PgConnectOptions::from_url(&url).map_err(|why| invalid(&why.to_string()))?;
     let name = options.get_application_name().unwrap_or("hookyard").to_owned();
-    Ok(options.application_name(&name).disable_statement_logging())
+    // PgBouncer refuses a client that sets `extra_float_digits`, and the store has no column of floats.
+    Ok(options.extra_float_digits(None).application_name(&name).disable_statement_logging())
 }
 
 /// How errors name the database.

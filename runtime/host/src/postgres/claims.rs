@@ -1,4 +1,4 @@
-//! Who works on what.
+//! Which replica works on what.
 //!
 //! PostgreSQL has room for only a few thousand advisory locks. So a replica holds one, and its claims are rows that
 //! count while it does. A row also gives a write something to wait on, which a lock in another session cannot.
@@ -12,21 +12,22 @@ use sqlx::postgres::PgListener;
 use sqlx::query_scalar;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Connection, REPLICA_LOCK};
+use super::connection::Connection;
+use super::locks::REPLICA_LOCK;
 
-/// Names one tenure.
+/// A fencing token. It identifies one holding of a claim, so that the writes of an earlier holder can be refused.
 #[derive(Clone)]
 pub(super) struct Fence {
     pub name: String,
     pub token: i64,
 }
 
-pub(super) struct Ended {
+pub(super) struct EndedClaim {
     fence: Fence,
     is_settled: bool,
 }
 
-struct Held {
+struct HeldClaim {
     connection: Arc<Connection>,
     store: Store,
     fence: Fence,
@@ -34,7 +35,7 @@ struct Held {
     is_settled: bool,
 }
 
-impl Tenure for Held {
+impl Tenure for HeldClaim {
     fn store(&self) -> &Store {
         &self.store
     }
@@ -52,15 +53,15 @@ impl Tenure for Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldClaim {
     fn drop(&mut self) {
-        self.connection.ended.lock().push(Ended { fence: self.fence.clone(), is_settled: self.is_settled });
+        self.connection.ended.lock().push(EndedClaim { fence: self.fence.clone(), is_settled: self.is_settled });
     }
 }
 
 impl Connection {
     pub async fn claim(self: Arc<Self>, name: &str, fenced: impl FnOnce(Fence) -> Store) -> Result<Claim, Error> {
-        // Nobody can share the lock of a replica that is alive.
+        // A replica holds its lock exclusively, so the attempt to share it succeeds only if that replica is gone.
         let holder = "SELECT owner FROM hookyard_claims
             WHERE name = $1 AND CASE WHEN owner = $2 THEN false ELSE NOT pg_try_advisory_xact_lock_shared($3, owner) END";
         let take = "INSERT INTO hookyard_claims AS claim VALUES ($1, $2, $4, false)
@@ -68,9 +69,10 @@ impl Connection {
             WHERE claim.owner = $2 OR pg_try_advisory_xact_lock_shared($3, claim.owner)
             RETURNING is_inherited";
         let fence = Fence { name: name.into(), token: fastrand::i64(1..) };
-        // Made first, so that a claim whose answer is lost is given up.
+        // This is made before the query. If the database grants the claim but its answer is lost, dropping `held`
+        // releases the claim.
         let store = fenced(fence.clone());
-        let mut held = Held { connection: self.clone(), store, fence, is_inherited: false, is_settled: false };
+        let mut held = HeldClaim { connection: self.clone(), store, fence, is_inherited: false, is_settled: false };
         loop {
             let holder = query_scalar(holder).bind(name).bind(self.id).bind(REPLICA_LOCK);
             if let Some(owner) = self.run(holder.fetch_optional(&self.pool)).await? {
@@ -84,17 +86,21 @@ impl Connection {
         }
     }
 
-    /// Records the tenures that have ended, and gives some of the names that no living replica has.
-    pub async fn tidy_claims(&self, session: &mut PgListener, others: &[ReplicaId]) -> sqlx::Result<Vec<String>> {
-        let tidy = "WITH ended AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) AS _ (name, token, is_settled)),
+    /// Releases the claims that this replica has dropped, and returns up to 128 claims that no connected replica holds.
+    pub async fn release_ended_claims(
+        &self,
+        session: &mut PgListener,
+        others: &[ReplicaId],
+    ) -> sqlx::Result<Vec<String>> {
+        let release = "WITH ended AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) AS _ (name, token, is_settled)),
             settled AS (DELETE FROM hookyard_claims WHERE (name, token) IN (SELECT name, token FROM ended WHERE is_settled)),
             unsettled AS (UPDATE hookyard_claims SET owner = 0, token = 0
                 WHERE (name, token) IN (SELECT name, token FROM ended WHERE NOT is_settled))
             SELECT name FROM hookyard_claims WHERE owner <> $4 AND owner <> ALL ($5) ORDER BY random() LIMIT 128";
         let ended = std::mem::take(&mut *self.ended.lock()).into_iter();
         let (names, tokens, are_settled): (Vec<_>, Vec<_>, Vec<_>) =
-            ended.map(|Ended { fence, is_settled }| (fence.name, fence.token, is_settled)).collect();
-        query_scalar(tidy)
+            ended.map(|EndedClaim { fence, is_settled }| (fence.name, fence.token, is_settled)).collect();
+        query_scalar(release)
             .bind(names)
             .bind(tokens)
             .bind(are_settled)

@@ -1,4 +1,5 @@
-//! One spell of being connected. The replica exists for the others while it holds its advisory lock.
+//! The state of a replica from connecting until the connection is lost. The other replicas see it for as long as it
+//! holds its advisory lock.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -9,31 +10,30 @@ use hookyard_actors::replica::ReplicaId;
 use hookyard_actors::{Error, ErrorKind};
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection as _, PgPool, query, query_scalar, raw_sql};
+use sqlx::{ConnectOptions, Connection as _, PgPool, raw_sql};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::claims::Ended;
-
-/// The first half of the key of a replica's advisory lock: "hook" in ASCII. The second is the replica's id.
-pub(super) const REPLICA_LOCK: i32 = 0x686f_6f6b;
+use super::claims::EndedClaim;
+use super::locks::SchemaId;
 
 /// How long the database may take to answer at all before it counts as down.
-pub(super) const PATIENCE: Duration = Duration::from_secs(4);
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// How long one statement may take while the database does answer.
 const STATEMENT_LIMIT: Duration = Duration::from_secs(30);
 
-const POOL: u32 = 8;
+const POOL_SIZE: u32 = 8;
 
 pub(super) struct Connection {
     pub id: ReplicaId,
+    pub schema: SchemaId,
     pub pool: PgPool,
     pub lost: CancellationToken,
     /// The other replicas, as of the last heartbeat.
-    pub company: watch::Sender<Vec<ReplicaId>>,
-    /// Tenures that the database has yet to hear the end of.
-    pub ended: Mutex<Vec<Ended>>,
+    pub other_replicas: watch::Sender<Vec<ReplicaId>>,
+    /// Claims that were dropped, and that the next heartbeat releases in the database.
+    pub ended: Mutex<Vec<EndedClaim>>,
     place: String,
 }
 
@@ -41,42 +41,42 @@ pub(super) fn unavailable(place: &str, why: impl Display) -> Error {
     ErrorKind::Unavailable.because(format!("the store, {place}, is unavailable: {why}"))
 }
 
-/// The replicas that hold their locks. None has the id 0.
-pub(super) async fn replicas_besides(
-    id: ReplicaId,
-    session: impl sqlx::PgExecutor<'_>,
-) -> sqlx::Result<Vec<ReplicaId>> {
-    let holders = "SELECT objid::integer FROM pg_locks
-        WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted AND objsubid = 2
-          AND classid = $1::integer::oid AND objid <> $2::integer::oid
-          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
-    query_scalar(holders).bind(REPLICA_LOCK).bind(id).fetch_all(session).await
-}
-
 impl Connection {
-    /// Also gives the session that holds the lock, which listens for notifications.
-    pub async fn open(options: &PgConnectOptions) -> Result<(Arc<Self>, Holder)> {
+    /// Connects. It also returns the session that holds the replica's lock and listens for notifications.
+    pub async fn open(options: &PgConnectOptions) -> Result<(Arc<Self>, LockSession)> {
         // A pool would keep trying, and then report a timeout instead of the cause.
         let mut first = options.connect().await?;
-        super::schema::prepare(&mut first).await?;
+        let schema = SchemaId::find(&mut first).await?;
+        super::schema::prepare(schema, &mut first).await?;
         first.close().await?;
 
         let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).connect_lazy_with(options.clone());
         let mut listener = PgListener::connect_with(&own).await?;
         listener.eager_reconnect(false);
-        listener.listen(super::messages::CHANNEL).await?;
+        listener.listen(&schema.channel()).await?;
         // The server ends the session of a replica that has frozen or been cut off, well after that one has given up.
         raw_sql("SET idle_session_timeout = '10s'; SET tcp_user_timeout = '10s'").execute(&mut listener).await?;
         let id = fastrand::i32(1..);
-        query("SELECT pg_advisory_lock($1, $2)").bind(REPLICA_LOCK).bind(id).execute(&mut listener).await?;
+        schema.join(id, &mut listener).await?;
 
-        let pool =
-            PgPoolOptions::new().max_connections(POOL).test_before_acquire(false).before_acquire(|used, past| {
-                Box::pin(async move { Ok(past.idle_for < PATIENCE || used.ping().await.is_ok()) })
-            });
-        let (pool, place) = (pool.connect_lazy_with(options.clone()), super::address::name(options));
-        let (lost, company, ended) = Default::default();
-        Ok((Arc::new(Self { id, pool, lost, company, ended, place }), Holder { listener, pool: own }))
+        // Testing a connection costs a round trip, so only one that has been idle for a while is tested before use.
+        let pool = PgPoolOptions::new()
+            .max_connections(POOL_SIZE)
+            .test_before_acquire(false)
+            .before_acquire(|session, usage| {
+                Box::pin(async move { Ok(usage.idle_for < ANSWER_TIMEOUT || session.ping().await.is_ok()) })
+            })
+            .connect_lazy_with(options.clone());
+        let connection = Self {
+            id,
+            schema,
+            pool,
+            lost: CancellationToken::new(),
+            other_replicas: watch::Sender::default(),
+            ended: Mutex::default(),
+            place: super::address::name(options),
+        };
+        Ok((Arc::new(connection), LockSession { listener, pool: own }))
     }
 
     /// Waits for the database, but no longer than the connection lasts.
@@ -85,41 +85,41 @@ impl Connection {
         tokio::time::timeout(STATEMENT_LIMIT, self.run_long(work)).await.map_err(late)?
     }
 
-    /// As `run`, for work that grows with the store.
+    /// Like `run` but without a time limit, for work that takes longer the larger the store is.
     pub async fn run_long<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {
-        let outcome = self.lost.run_until_cancelled(work).await.ok_or_else(|| self.loss())?;
+        let outcome = self.lost.run_until_cancelled(work).await.ok_or_else(|| self.lost_error())?;
         outcome.map_err(|why| unavailable(&self.place, why))
     }
 
     pub async fn others(&self) -> Result<Vec<ReplicaId>, Error> {
-        self.run(replicas_besides(self.id, &self.pool)).await
+        self.run(self.schema.replicas_except(self.id, &self.pool)).await
     }
 
     pub async fn departure(&self, of: ReplicaId) -> Result<(), Error> {
-        let mut company = self.company.subscribe();
+        let mut other_replicas = self.other_replicas.subscribe();
         let gone = async {
-            // The heartbeat under way may have looked before that replica came.
-            company.changed().await.ok();
-            while company.changed().await.is_ok() && company.borrow().contains(&of) {}
+            // Skip one heartbeat, because it may have made its list before that replica connected.
+            other_replicas.changed().await.ok();
+            while other_replicas.changed().await.is_ok() && other_replicas.borrow().contains(&of) {}
         };
-        self.lost.run_until_cancelled(gone).await.ok_or_else(|| self.loss())
+        self.lost.run_until_cancelled(gone).await.ok_or_else(|| self.lost_error())
     }
 
-    fn loss(&self) -> Error {
+    fn lost_error(&self) -> Error {
         unavailable(&self.place, "the connection was lost")
     }
 }
 
 /// The session that holds a replica's lock.
-pub(super) struct Holder {
+pub(super) struct LockSession {
     pub listener: PgListener,
     pool: PgPool,
 }
 
-impl Holder {
+impl LockSession {
     /// Ends the session, and with it the lock.
-    pub async fn leave(self) {
+    pub async fn close(self) {
         drop(self.listener);
-        tokio::time::timeout(PATIENCE, self.pool.close()).await.ok();
+        tokio::time::timeout(ANSWER_TIMEOUT, self.pool.close()).await.ok();
     }
 }

@@ -1,6 +1,6 @@
 //! The events table. Each replica adds batches of messages, and reads the others' from where it left off.
 //!
-//! A notification only says that there is something to read, so none is needed to catch up.
+//! A notification only says that there is something to read, so a replica that misses one loses nothing.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -14,14 +14,13 @@ use sqlx::{query, query_as, query_scalar};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{Connection, REPLICA_LOCK};
-
-pub(super) const CHANNEL: &str = "hookyard";
+use super::connection::Connection;
+use super::locks::{DATABASE_EVENTS_LOCK, EVENTS_LOCK};
 
 const EVERYBODY: ReplicaId = 0;
 
 /// The least time between two batches of events. So a stream of tokens costs a few rows, however fast it is.
-const LINGER: Duration = Duration::from_millis(25);
+const BATCH_INTERVAL: Duration = Duration::from_millis(25);
 
 /// How long a replica can be away and still catch up.
 const RETENTION: Duration = Duration::from_secs(600);
@@ -49,6 +48,7 @@ struct Queue {
     bytes: usize,
     /// The number of the batch at the front. If the database's answer to it is lost, it is sent again as it was.
     batch: i64,
+    /// How many messages that batch has, once it has been sent for the first time.
     length: Option<usize>,
 }
 
@@ -59,16 +59,26 @@ impl Default for Outbox {
 }
 
 impl Queue {
+    /// The number, recipients and messages of the batch to send next.
     fn front(&mut self) -> Option<(i64, Vec<ReplicaId>, Vec<Vec<u8>>)> {
-        self.messages.front()?;
-        let mut bytes = 0;
-        let fits = |(_, message): &&(_, Vec<u8>)| {
-            bytes += message.len();
-            bytes - message.len() < BATCH_BYTES
-        };
-        let length = *self.length.get_or_insert_with(|| self.messages.iter().take_while(fits).count());
+        if self.messages.is_empty() {
+            return None;
+        }
+        let length = self.length.unwrap_or_else(|| self.next_batch_length());
+        self.length = Some(length);
         let (recipients, messages) = self.messages.iter().take(length).cloned().unzip();
         Some((self.batch, recipients, messages))
+    }
+
+    fn next_batch_length(&self) -> usize {
+        let mut bytes = 0;
+        for (index, (_, message)) in self.messages.iter().enumerate() {
+            bytes += message.len();
+            if bytes >= BATCH_BYTES {
+                return index + 1;
+            }
+        }
+        self.messages.len()
     }
 
     fn pop(&mut self) {
@@ -100,13 +110,13 @@ impl Outbox {
 
     pub async fn emptied(&self) {
         while !self.queue.lock().messages.is_empty() {
-            sleep(LINGER).await;
+            sleep(BATCH_INTERVAL).await;
         }
     }
 
     pub async fn deliver(&self, connection: &Connection) -> Result<Infallible, Error> {
         // Batches take turns, so positions are committed in order and a reader never passes one that is still to come.
-        let add = "WITH turn AS (SELECT pg_advisory_xact_lock($1::bigint + 1)),
+        let add = "WITH turn AS (SELECT pg_advisory_xact_lock_shared($1), pg_advisory_xact_lock($7, $8)),
             added AS (INSERT INTO hookyard_events (sender, batch, recipients, messages)
                 SELECT $2, $3, $4, $5 FROM turn ON CONFLICT DO NOTHING RETURNING sender)
             SELECT pg_notify($6, sender::text) FROM added";
@@ -118,15 +128,23 @@ impl Outbox {
                 self.filled.notified().await;
                 continue;
             };
-            let add = query(add).bind(REPLICA_LOCK).bind(self.sender).bind(batch).bind(recipients).bind(messages);
-            connection.run(add.bind(CHANNEL).execute(&connection.pool)).await?;
+            let add = query(add)
+                .bind(DATABASE_EVENTS_LOCK)
+                .bind(self.sender)
+                .bind(batch)
+                .bind(recipients)
+                .bind(messages)
+                .bind(connection.schema.channel())
+                .bind(EVENTS_LOCK)
+                .bind(connection.schema.0);
+            connection.run(add.execute(&connection.pool)).await?;
             self.queue.lock().pop();
             if pruned.is_none_or(|pruned| pruned.elapsed() > RETENTION / 20) {
                 connection.run(query(prune).bind(RETENTION).execute(&connection.pool)).await?;
                 pruned = Some(Instant::now());
             }
             if self.queue.lock().bytes < BATCH_BYTES {
-                timeout(LINGER, self.urgent.notified()).await.ok();
+                timeout(BATCH_INTERVAL, self.urgent.notified()).await.ok();
             }
         }
     }

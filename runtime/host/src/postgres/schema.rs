@@ -8,7 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, query, query_as, query_scalar, raw_sql};
 use tokio::time::timeout;
 
-use super::connection::{REPLICA_LOCK, replicas_besides};
+use super::locks::SchemaId;
 
 const UPGRADE_LIMIT: Duration = Duration::from_secs(600);
 
@@ -17,11 +17,11 @@ const UPGRADE_LIMIT: Duration = Duration::from_secs(600);
 #[error("its data has an earlier format")]
 pub(super) struct Outdated;
 
-/// Makes the tables in a database that has none, and refuses those of another format.
-pub(super) async fn prepare(session: &mut PgConnection) -> Result<()> {
+/// Makes the tables in a schema that has none, and refuses those of another format.
+pub(super) async fn prepare(schema: SchemaId, session: &mut PgConnection) -> Result<()> {
     ensure!(session.server_version_num().is_none_or(|version| version >= 140_000), "it is older than version 14");
     let mut change = session.begin().await?;
-    let found = format(&mut change).await?;
+    let found = format(schema, &mut change).await?;
     check_format(found)?;
     ensure!(found == FORMAT, Outdated);
     Ok(change.commit().await?)
@@ -31,9 +31,10 @@ pub(super) async fn prepare(session: &mut PgConnection) -> Result<()> {
 pub(super) async fn bring_up_to_date(options: &PgConnectOptions) -> Result<()> {
     let upgraded = timeout(UPGRADE_LIMIT, async {
         let mut session = options.connect().await?;
+        let schema = SchemaId::find(&mut session).await?;
         let mut change = session.begin().await?;
-        if format(&mut change).await? < FORMAT {
-            upgrade_entries(&mut change).await?;
+        if format(schema, &mut change).await? < FORMAT {
+            upgrade_entries(schema, &mut change).await?;
         }
         change.commit().await?;
         Ok(session.close().await?)
@@ -42,19 +43,22 @@ pub(super) async fn bring_up_to_date(options: &PgConnectOptions) -> Result<()> {
 }
 
 /// The format of the tables, which are made if there are none.
-async fn format(change: &mut PgConnection) -> sqlx::Result<u32> {
+async fn format(schema: SchemaId, change: &mut PgConnection) -> sqlx::Result<u32> {
     // Replicas that start together take turns.
-    query("SELECT pg_advisory_xact_lock($1::bigint)").bind(REPLICA_LOCK).execute(&mut *change).await?;
-    if query_scalar("SELECT to_regclass('hookyard_format') IS NULL").fetch_one(&mut *change).await? {
+    schema.lock_format(change).await?;
+    let exists =
+        "SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = $1::integer::oid AND relname = 'hookyard_format')";
+    let exists: bool = query_scalar(exists).bind(schema.0).fetch_one(&mut *change).await?;
+    if !exists {
         raw_sql(include_str!("schema.sql")).execute(&mut *change).await?;
         query("INSERT INTO hookyard_format VALUES ($1)").bind(FORMAT.cast_signed()).execute(&mut *change).await?;
     }
     query_scalar("SELECT version FROM hookyard_format").fetch_one(change).await.map(i32::cast_unsigned)
 }
 
-async fn upgrade_entries(change: &mut PgConnection) -> Result<()> {
+async fn upgrade_entries(schema: SchemaId, change: &mut PgConnection) -> Result<()> {
     ensure!(
-        replicas_besides(0, &mut *change).await?.is_empty(),
+        schema.replicas_except(0, &mut *change).await?.is_empty(),
         "a replica of an earlier hookyard is using it; stop that one, so that the data can be upgraded"
     );
     let (space, prefix) = UPGRADED;

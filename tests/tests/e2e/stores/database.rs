@@ -8,7 +8,7 @@ use super::*;
 use crate::postgres::{DATABASE_PASSWORD, Line};
 use crate::project::{Project, assert_contains, until};
 
-async fn replica(url: &str) -> Runtime {
+pub(super) async fn replica(url: &str) -> Runtime {
     let store = hookyard::postgres::store(url).unwrap();
     store.open().await.unwrap();
     Runtime::builder().throw_away().store(store).start().await.unwrap()
@@ -18,7 +18,7 @@ async fn becomes_ready(runtime: &Runtime, is_ready: bool) {
     until("readiness changes", async || runtime.readiness().await.is_ok() == is_ready).await;
 }
 
-async fn claim(runtime: &Runtime) -> Option<Box<dyn Tenure>> {
+pub(super) async fn claim(runtime: &Runtime) -> Option<Box<dyn Tenure>> {
     match runtime.store().replicas().unwrap().claim("work").await.unwrap() {
         Claim::Ours(tenure) => Some(tenure),
         Claim::Theirs(_) => None,

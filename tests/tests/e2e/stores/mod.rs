@@ -1,6 +1,7 @@
 //! One suite for both stores, what is particular to PostgreSQL, and moving between the two.
 
 mod database;
+mod shared_database;
 mod suite;
 mod transfer;
 

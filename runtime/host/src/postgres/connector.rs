@@ -1,7 +1,7 @@
 //! Connects, watches the connection, and connects again. Between connections every call fails at once.
 
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::address;
-use super::connection::{Connection, Holder, PATIENCE, replicas_besides, unavailable};
+use super::connection::{ANSWER_TIMEOUT, Connection, LockSession, unavailable};
 use super::messages::{Outbox, Reader};
 use super::schema::{self, Outdated};
 
@@ -24,21 +24,28 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 /// How much news waits for the runtime. Past that, it waits in the database.
 const NEWS: usize = 256;
 
-pub(super) struct Keeper {
+pub(super) struct Connector {
     options: PgConnectOptions,
     /// `None` until the first attempt has ended.
     state: watch::Sender<Option<Result<Arc<Connection>, Error>>>,
     pub outbox: Outbox,
     listener: OnceLock<mpsc::Sender<News>>,
-    has_started: OnceLock<()>,
+    started: Once,
     closing: CancellationToken,
     task: TaskTracker,
 }
 
-impl Keeper {
+impl Connector {
     pub fn new(options: PgConnectOptions) -> Arc<Self> {
-        let (state, outbox, listener, has_started, closing, task) = Default::default();
-        Arc::new(Self { options, state, outbox, listener, has_started, closing, task })
+        Arc::new(Self {
+            options,
+            state: watch::Sender::default(),
+            outbox: Outbox::default(),
+            listener: OnceLock::new(),
+            started: Once::new(),
+            closing: CancellationToken::new(),
+            task: TaskTracker::new(),
+        })
     }
 
     pub async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>, Error> {
@@ -51,7 +58,7 @@ impl Keeper {
         self.state.borrow().clone().unwrap_or_else(|| Err(self.down("it is not connected yet")))
     }
 
-    /// The news, and its end.
+    /// Returns what the other replicas send, and a future that resolves when the store closes.
     pub fn listen(self: &Arc<Self>) -> (mpsc::Receiver<News>, impl Future<Output = ()> + use<>) {
         let (listener, news) = mpsc::channel(NEWS);
         self.listener.get_or_init(|| listener);
@@ -61,7 +68,7 @@ impl Keeper {
 
     pub async fn close(&self) {
         if self.current().is_ok() {
-            timeout(PATIENCE, self.outbox.emptied()).await.ok();
+            timeout(ANSWER_TIMEOUT, self.outbox.emptied()).await.ok();
         }
         self.closing.cancel();
         self.task.close();
@@ -69,23 +76,25 @@ impl Keeper {
     }
 
     fn start(self: &Arc<Self>) {
-        self.has_started.get_or_init(|| drop(self.task.spawn(self.clone().keep())));
+        self.started.call_once(|| {
+            self.task.spawn(self.clone().stay_connected());
+        });
     }
 
-    async fn keep(self: Arc<Self>) {
+    async fn stay_connected(self: Arc<Self>) {
         let mut reader = None;
-        while let Some(opened) = self.closing.run_until_cancelled(promptly(self.open(&mut reader))).await {
+        while let Some(opened) = self.closing.run_until_cancelled(with_answer_timeout(self.open(&mut reader))).await {
             match opened {
-                Ok((connection, mut holder, reader)) => {
+                Ok((connection, mut lock_session, reader)) => {
                     if self.state.send_replace(Some(Ok(connection.clone()))).is_some() {
                         tracing::info!("the store is available again");
                     }
-                    let served = self.serve(&connection, &mut holder.listener, reader);
+                    let served = self.serve(&connection, &mut lock_session.listener, reader);
                     if let Some(Err(why)) = self.closing.run_until_cancelled(served).await {
                         self.fail(why);
                     }
                     connection.lost.cancel();
-                    tokio::join!(holder.leave(), timeout(PATIENCE, connection.pool.close())).1.ok();
+                    let _ = tokio::join!(lock_session.close(), timeout(ANSWER_TIMEOUT, connection.pool.close()));
                 }
                 Err(why) if why.is::<Outdated>() => {
                     match self.closing.run_until_cancelled(schema::bring_up_to_date(&self.options)).await {
@@ -101,13 +110,13 @@ impl Keeper {
     }
 
     /// The reader outlives connections, so that each goes on where the last one stopped.
-    async fn open<'a>(&self, reader: &'a mut Option<Reader>) -> Result<(Arc<Connection>, Holder, &'a mut Reader)> {
-        let (connection, holder) = Connection::open(&self.options).await?;
+    async fn open<'a>(&self, reader: &'a mut Option<Reader>) -> Result<(Arc<Connection>, LockSession, &'a mut Reader)> {
+        let (connection, lock_session) = Connection::open(&self.options).await?;
         let reader = match reader {
             Some(reader) => reader,
             None => reader.insert(Reader::at_end(&connection, &self.outbox).await?),
         };
-        Ok((connection, holder, reader))
+        Ok((connection, lock_session, reader))
     }
 
     /// Runs until something goes wrong.
@@ -127,23 +136,30 @@ impl Keeper {
             }
         };
         tokio::select! {
-            failure = self.beat(connection, session, &arrived) => failure,
+            failure = self.heartbeat(connection, session, &arrived) => failure,
             failure = self.outbox.deliver(connection) => Ok(failure?),
             failure = reading => failure,
         }
     }
 
-    async fn beat(&self, connection: &Connection, session: &mut PgListener, arrived: &Notify) -> Result<Infallible> {
+    async fn heartbeat(
+        &self,
+        connection: &Connection,
+        session: &mut PgListener,
+        arrived: &Notify,
+    ) -> Result<Infallible> {
         loop {
-            let abandoned = promptly(async {
-                let others = replicas_besides(connection.id, &mut *session).await?;
-                let abandoned = connection.tidy_claims(session, &others).await?;
-                connection.company.send_replace(others);
+            let abandoned = with_answer_timeout(async {
+                let others = connection.schema.replicas_except(connection.id, &mut *session).await?;
+                let abandoned = connection.release_ended_claims(session, &others).await?;
+                connection.other_replicas.send_replace(others);
                 Ok(abandoned)
             });
             for name in abandoned.await? {
-                // The next heartbeat finds again what there is no room for.
-                self.listener.get().map(|listener| listener.try_send(News::Abandoned(name)));
+                if let Some(listener) = self.listener.get() {
+                    // If the channel is full, the next heartbeat finds this claim again.
+                    listener.try_send(News::Abandoned(name)).ok();
+                }
             }
             let next = Instant::now() + HEARTBEAT;
             while let Ok(heard) = timeout_at(next, session.try_recv()).await {
@@ -170,6 +186,6 @@ impl Keeper {
     }
 }
 
-async fn promptly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(PATIENCE, work).await.with_context(|| format!("it gave no answer in {PATIENCE:?}"))?
+async fn with_answer_timeout<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(ANSWER_TIMEOUT, work).await.with_context(|| format!("it gave no answer in {ANSWER_TIMEOUT:?}"))?
 }
