@@ -5,6 +5,7 @@
 //! handles. So the core has one definition of each type, whichever side a plugin is on.
 
 mod callback;
+mod cost;
 mod edit;
 mod restore;
 mod shared;
@@ -19,6 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use callback::{Callable, Callback, Function};
+pub use cost::memory_cost;
 pub use edit::{Change, Edit};
 pub(crate) use restore::restore;
 pub use shared::{Shared, SharedItem, SharedList};

@@ -16,7 +16,7 @@ pub(super) fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The length of the string that `text` starts with, including both quotes.
-fn string_length(text: &[u8]) -> usize {
+pub(super) fn string_length(text: &[u8]) -> usize {
     let mut at = 1;
     while let Some(offset) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         at += offset;
