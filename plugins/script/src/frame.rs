@@ -1,7 +1,8 @@
 //! The worker protocol.
 //!
 //! A frame is one line: `verb`, `id`, `target`, `attachments` and `body`, with tabs between them. The body is JSON, or
-//! empty for no value. Either side may call the other, and numbers its own calls.
+//! empty for no value. What a tool hands on or returns may instead be a value with its edits, as `link::derived`
+//! describes. Either side may call the other, and numbers its own calls.
 //!
 //! | Verb | Meaning |
 //! |---|---|
@@ -43,7 +44,14 @@ impl Verb {
     pub const ALL: [Self; 6] = [Self::Call, Self::Ok, Self::Fail, Self::Cancel, Self::Release, Self::Forget];
 
     fn name(self) -> &'static str {
-        ["call", "ok", "fail", "cancel", "release", "forget"][self as usize]
+        match self {
+            Self::Call => "call",
+            Self::Ok => "ok",
+            Self::Fail => "fail",
+            Self::Cancel => "cancel",
+            Self::Release => "release",
+            Self::Forget => "forget",
+        }
     }
 }
 
@@ -79,6 +87,7 @@ pub fn write(out: &mut BytesMut, verb: Verb, id: u64, target: &[u8], attachments
 /// Splits bytes into frames, looking at each byte once however they arrive.
 #[derive(Default)]
 pub struct FrameDecoder {
+    /// How many bytes of the unfinished line are known to have no line break.
     searched: usize,
 }
 
@@ -90,14 +99,13 @@ impl Decoder for FrameDecoder {
         let Some(end) = memchr::memchr(b'\n', &input[self.searched..]) else {
             self.searched = input.len();
             // Garbage need not contain a line break, so the start of a line is judged without waiting for its end.
-            let start = &input[..input.len().min(10)];
-            let is_verb =
-                |verb: &Verb| verb.name().bytes().chain([b'\t']).zip(start).all(|(ours, theirs)| ours == *theirs);
-            return match input.len() {
-                _ if !Verb::ALL.iter().any(is_verb) => Err(garbage(input)),
-                ..=MAX_FRAME => Ok(None),
-                _ => Err(std::io::Error::other(format!("a frame is longer than {} MiB", MAX_FRAME >> 20))),
-            };
+            if !may_start_a_frame(input) {
+                return Err(garbage(input));
+            }
+            if input.len() > MAX_FRAME {
+                return Err(std::io::Error::other(format!("a frame is longer than {} MiB", MAX_FRAME >> 20)));
+            }
+            return Ok(None);
         };
         let length = std::mem::take(&mut self.searched) + end;
         let line = input.split_to(length + 1).freeze();
@@ -116,10 +124,15 @@ impl Decoder for FrameDecoder {
         parse().map(Some).ok_or_else(|| garbage(&line))
     }
 
-    /// A worker that dies while writing leaves half a frame, which is not the cause of its death.
+    /// A worker that dies while writing leaves half a frame. That is dropped, so that it is not reported as the cause.
     fn decode_eof(&mut self, input: &mut BytesMut) -> std::io::Result<Option<Frame>> {
         self.decode(input)
     }
+}
+
+/// Whether these bytes match a verb and its tab, as far as they go.
+fn may_start_a_frame(start: &[u8]) -> bool {
+    Verb::ALL.iter().any(|verb| verb.name().bytes().chain([b'\t']).zip(start).all(|(wanted, byte)| wanted == *byte))
 }
 
 fn garbage(line: &[u8]) -> std::io::Error {

@@ -8,9 +8,12 @@ pub mod frame;
 pub mod install;
 
 mod link;
+mod messages;
 mod plugin;
 mod pool;
 mod process;
+#[cfg(test)]
+mod worker_types;
 
 pub use plugin::{ImportError, Script, ScriptPlugin};
 pub use pool::Scripts;

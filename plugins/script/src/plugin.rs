@@ -12,9 +12,9 @@ use hookyard_actors::wire::Payload;
 use hookyard_actors::{Context, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::Scripts;
+use crate::messages::{ImportRequest, Imported, Sources};
 use crate::pool::Worker;
 
 /// A script to import, and how to run it.
@@ -42,16 +42,6 @@ pub struct ImportError {
     pub files: Vec<PathBuf>,
 }
 
-/// The text of each local file of a script, as it was imported.
-type Sources = BTreeMap<PathBuf, String>;
-
-#[derive(Deserialize)]
-struct Imported {
-    id: String,
-    flavour: String,
-    sources: Sources,
-}
-
 /// A script that has been imported. Restarts run the same text, whatever has happened to its files since.
 pub struct ScriptPlugin {
     scripts: Scripts,
@@ -59,31 +49,31 @@ pub struct ScriptPlugin {
     imported: Imported,
     import_time: Duration,
     /// A worker in which it is imported and not yet set up.
-    prepared: Mutex<Option<Seat>>,
+    prepared: Mutex<Option<LoadedScript>>,
     running: Mutex<Weak<Worker>>,
     /// What its last instance printed, which is what explains a crash.
     earlier_output: Arc<Mutex<Vec<String>>>,
 }
 
-/// A plugin's place in a worker.
-struct Seat {
+/// A script that is imported in a worker.
+struct LoadedScript {
     worker: Arc<Worker>,
+    /// The number by which the worker knows it.
     number: u32,
 }
 
 impl ScriptPlugin {
     pub(crate) async fn import(scripts: Scripts, script: Script) -> Result<Self, ImportError> {
         let began = Instant::now();
-        let (seat, imported) = Seat::take(&scripts, &script, &Sources::new()).await?;
-        let (running, earlier_output) = Default::default();
+        let (loaded, imported) = LoadedScript::load(&scripts, &script, &Sources::new()).await?;
         Ok(Self {
             scripts,
             script,
             imported,
             import_time: began.elapsed(),
-            prepared: Some(seat).into(),
-            running,
-            earlier_output,
+            prepared: Some(loaded).into(),
+            running: Mutex::default(),
+            earlier_output: Arc::default(),
         })
     }
 
@@ -120,18 +110,19 @@ impl ScriptPlugin {
     }
 }
 
-impl Seat {
-    async fn take(scripts: &Scripts, script: &Script, pinned: &Sources) -> Result<(Self, Imported), ImportError> {
-        match Self::take_in(scripts, script, pinned, false).await {
-            // A neighbour may have brought the worker down. Alone, it is clear whose fault it is.
+impl LoadedScript {
+    /// Imports the script in the worker that its settings name, or else in a new one.
+    async fn load(scripts: &Scripts, script: &Script, pinned: &Sources) -> Result<(Self, Imported), ImportError> {
+        match Self::load_in(scripts, script, pinned, false).await {
+            // Another plugin may have ended the shared worker. In a worker of its own, a failure is surely this one's.
             Err(error) if script.worker.is_some() && error.files.is_empty() => {
-                Self::take_in(scripts, script, pinned, true).await
+                Self::load_in(scripts, script, pinned, true).await
             }
             outcome => outcome,
         }
     }
 
-    async fn take_in(
+    async fn load_in(
         scripts: &Scripts,
         script: &Script,
         pinned: &Sources,
@@ -139,9 +130,10 @@ impl Seat {
     ) -> Result<(Self, Imported), ImportError> {
         let fail = |cause: String| ImportError { cause, files: Vec::new() };
         let (worker, number) =
-            scripts.seat(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
+            scripts.worker_for(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
         let (link, is_shared) = (&worker.process.link, script.worker.is_some() && !alone);
-        let input = json!({ "host": scripts.greeting(), "entry": script.entry, "name": script.name, "pinned": pinned, "isShared": is_shared });
+        let input =
+            ImportRequest { host: scripts.greeting(), entry: &script.entry, name: &script.name, pinned, is_shared };
         let import =
             async { link.call(&format!("import {number}"), Payload::plain(&input)?).await?.decode::<Imported>() };
         // Starting a process is not the plugin's doing, so a short deadline does not cut it short.
@@ -150,14 +142,16 @@ impl Seat {
             Ok(Ok(imported)) => imported,
             Ok(Err(error)) => {
                 let files = error.data().and_then(|files| Vec::deserialize(files).ok()).unwrap_or_default();
-                let said = if link.is_broken() { worker.process.output.last() } else { Vec::new() };
-                let cause = [error.message().to_owned()].into_iter().chain(said).collect::<Vec<_>>().join("\n");
-                return Err(ImportError { cause, files });
+                let mut lines = vec![error.message().to_owned()];
+                if link.is_broken() {
+                    lines.extend(worker.process.output.last());
+                }
+                return Err(ImportError { cause: lines.join("\n"), files });
             }
             Err(_) => {
-                // It may be spinning, and then its neighbours would wait on this worker in vain.
+                // It may be in an endless loop, which would also block the other plugins in this worker.
                 let cause = format!("importing it did not finish within {limit:?}");
-                link.condemn(cause.clone());
+                link.request_kill(cause.clone());
                 link.ended().await;
                 return Err(fail(cause));
             }
@@ -169,40 +163,40 @@ impl Seat {
     }
 }
 
-/// A plugin that is set up in its seat. Dropping this ends the worker, once any neighbours have moved to a new one.
-struct Tenancy {
-    seat: Seat,
+/// A script that has been set up. Dropping this ends its worker, once any other plugins there have moved to a new one.
+struct RunningScript {
+    loaded: LoadedScript,
     earlier_output: Arc<Mutex<Vec<String>>>,
 }
 
-impl Drop for Tenancy {
+impl Drop for RunningScript {
     fn drop(&mut self) {
-        let Seat { worker, number } = &self.seat;
+        let LoadedScript { worker, number } = &self.loaded;
         *self.earlier_output.lock() = worker.process.output.last();
-        worker.is_spent.store(true, Relaxed);
-        let mut seats = worker.process.link.seats.lock();
-        seats.remove(number);
-        seats.values().for_each(Context::request_restart);
+        worker.is_retired.store(true, Relaxed);
+        let mut plugins = worker.process.link.plugins.lock();
+        plugins.remove(number);
+        plugins.values().for_each(Context::request_restart);
     }
 }
 
 impl Plugin for ScriptPlugin {
     async fn prepare(&self) -> Result<()> {
-        if self.prepared.lock().as_ref().is_none_or(|seat| seat.worker.process.link.is_broken()) {
-            let (seat, _) = Seat::take(&self.scripts, &self.script, &self.imported.sources).await?;
-            *self.prepared.lock() = Some(seat);
+        if self.prepared.lock().as_ref().is_none_or(|loaded| loaded.worker.process.link.is_broken()) {
+            let (loaded, _) = LoadedScript::load(&self.scripts, &self.script, &self.imported.sources).await?;
+            *self.prepared.lock() = Some(loaded);
         }
         Ok(())
     }
 
     async fn setup(&self, ctx: Context) -> Result<()> {
-        let seat = self.prepared.lock().take().context("it has no worker")?;
-        let (link, number) = (seat.worker.process.link.clone(), seat.number);
-        *self.running.lock() = Arc::downgrade(&seat.worker);
-        link.seats.lock().insert(number, ctx.clone());
-        let tenancy = Tenancy { seat, earlier_output: self.earlier_output.clone() };
+        let loaded = self.prepared.lock().take().context("it has no worker")?;
+        let (link, number) = (loaded.worker.process.link.clone(), loaded.number);
+        *self.running.lock() = Arc::downgrade(&loaded.worker);
+        link.plugins.lock().insert(number, ctx.clone());
+        let running = RunningScript { loaded, earlier_output: self.earlier_output.clone() };
         ctx.defer(async move {
-            let link = &tenancy.seat.worker.process.link;
+            let link = &running.loaded.worker.process.link;
             match link.call(&format!("stop {number}"), Payload::default()).await {
                 Err(error) if !link.is_broken() => Err(error.into()),
                 _ => Ok(()),

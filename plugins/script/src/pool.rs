@@ -10,10 +10,10 @@ use hookyard_actors::operation::Operation;
 use hookyard_actors::wire::{MARKER, MAX_BYTES};
 use include_dir::{Dir, include_dir};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 
 use crate::frame::VERSION;
 use crate::install::{InstallError, Toolchain};
+use crate::messages::{App, Greeting};
 use crate::process::Process;
 use crate::{ImportError, Script, ScriptPlugin};
 
@@ -34,8 +34,9 @@ pub(crate) struct Worker {
     pub process: Process,
     /// The files imported here. A plugin's number is its place in this list, counted from 1.
     entries: Mutex<Vec<PathBuf>>,
-    /// A plugin has stopped here, and may have left timers or children. The process ends once the others have moved.
-    pub is_spent: AtomicBool,
+    /// It is set once a plugin has stopped here, since that one may have left timers or children behind. The worker then
+    /// takes no new plugin, and ends when the others have moved.
+    pub is_retired: AtomicBool,
 }
 
 impl Scripts {
@@ -61,30 +62,21 @@ impl Scripts {
         ScriptPlugin::import(self.clone(), script).await
     }
 
-    /// A worker in which the script has not been imported yet, and its number there.
-    pub(crate) fn seat(&self, script: &Script, alone: bool) -> std::io::Result<(Arc<Worker>, u32)> {
-        let start = |name: &str| {
-            let process = Process::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
-            Ok::<_, std::io::Error>(Arc::new(Worker {
-                process,
-                entries: Mutex::default(),
-                is_spent: AtomicBool::new(false),
-            }))
-        };
+    /// Gives a worker in which the script has not been imported yet, and the script's number there.
+    ///
+    /// With `alone`, that is a new worker even if the script's settings name a shared one.
+    pub(crate) fn worker_for(&self, script: &Script, alone: bool) -> std::io::Result<(Arc<Worker>, u32)> {
         let mut shared = self.0.shared.lock();
-        let worker = match script.worker.as_ref().filter(|_| !alone) {
-            None => start(&script.name)?,
-            Some(name) => {
-                let has_room = |worker: &Arc<Worker>| {
-                    !(worker.is_spent.load(Relaxed)
-                        || worker.process.link.is_broken()
-                        || worker.entries.lock().contains(&script.entry))
+        let worker = match &script.worker {
+            Some(name) if !alone => {
+                let worker = match shared.get(name).and_then(Weak::upgrade) {
+                    Some(running) if running.can_import(script) => running,
+                    _ => self.start_worker(name)?,
                 };
-                let worker =
-                    shared.get(name).and_then(Weak::upgrade).filter(has_room).map_or_else(|| start(name), Ok)?;
                 shared.insert(name.clone(), Arc::downgrade(&worker));
                 worker
             }
+            _ => self.start_worker(&script.name)?,
         };
         worker.process.memory_limit.fetch_max(script.memory_mb, Relaxed);
         worker.entries.lock().push(script.entry.clone());
@@ -92,16 +84,28 @@ impl Scripts {
         Ok((worker, number))
     }
 
-    /// What a worker must know of the host. It comes with each import, the first of which is the handshake.
-    pub(crate) fn greeting(&self) -> Value {
-        json!({
-            "protocol": VERSION,
-            "marker": *MARKER,
-            "maxBytes": MAX_BYTES,
-            "app": { "name": "hookyard", "version": env!("CARGO_PKG_VERSION"), "channel": "stable" },
-            "location": self.0.location,
-            "operations": Operation::all().map(|operation| operation.name).collect::<Vec<_>>(),
-            "provided": self.0.toolchain.provided,
-        })
+    fn start_worker(&self, name: &str) -> std::io::Result<Arc<Worker>> {
+        let process = Process::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
+        Ok(Arc::new(Worker { process, entries: Mutex::default(), is_retired: AtomicBool::new(false) }))
+    }
+
+    /// What a worker must know of the host. It is sent with each import, and the worker reads the first.
+    pub(crate) fn greeting(&self) -> Greeting<'_> {
+        Greeting {
+            protocol: VERSION,
+            marker: &MARKER,
+            max_bytes: MAX_BYTES,
+            app: App { name: "hookyard", version: env!("CARGO_PKG_VERSION"), channel: "stable" },
+            location: &self.0.location,
+            operations: Operation::all().map(|operation| operation.name).collect(),
+            provided: &self.0.toolchain.provided,
+        }
+    }
+}
+
+impl Worker {
+    /// Bun imports a file once in a process, so a new version of a script needs another worker.
+    fn can_import(&self, script: &Script) -> bool {
+        !self.is_retired.load(Relaxed) && !self.process.link.is_broken() && !self.entries.lock().contains(&script.entry)
     }
 }

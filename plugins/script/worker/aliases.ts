@@ -13,10 +13,10 @@ export function withSkillPath(skill: unknown): unknown {
   return { ...rest, path: location }
 }
 
-const taught = new WeakSet<object>()
+const patched = new WeakSet<object>()
 
 /** `Skill.Info.make` would throw on a `location` before any editor saw it. */
-function teachSkillSchema(plugin: Plugin): void {
+function patchSkillSchema(plugin: Plugin): void {
   type Schema = { make(skill: unknown, options?: unknown): unknown; annotate(annotations: object): Schema }
   let Info: Schema
   try {
@@ -25,9 +25,9 @@ function teachSkillSchema(plugin: Plugin): void {
     // A plugin whose own copy of the package has no such schema cannot be using it.
     return
   }
-  if (taught.has(Info)) return
-  taught.add(Info)
-  // Reading `make` fixes it for good, so the original comes from a copy of the schema.
+  if (patched.has(Info)) return
+  patched.add(Info)
+  // Once `make` has been read it cannot be redefined, so the original is read from a copy of the schema.
   const make = Info.annotate({}).make
   Reflect.defineProperty(Info, "make", {
     value: (skill: unknown, options?: unknown) => make(withSkillPath(skill), options),
@@ -45,7 +45,7 @@ export function addAliases(context: Members, plugin: Plugin): void {
 
   // Loading the schema takes time, so only a plugin that edits skills pays for it.
   const transformSkills = section(context, "skill").transform as (callback: unknown) => unknown
-  section(context, "skill").transform = (callback: unknown) => (teachSkillSchema(plugin), transformSkills(callback))
+  section(context, "skill").transform = (callback: unknown) => (patchSkillSchema(plugin), transformSkills(callback))
 
   // It is not enumerable, so that the list still equals OpenCode's.
   section(context, "plugin").list = () =>

@@ -41,21 +41,25 @@ export function createContext(plugin: Plugin, options: Members): Members {
     context[name] = extend?.(members, plugin, context) ?? members
   }
   addAliases(context, plugin)
-  return Object.assign(reportingGaps(context, "ctx", plugin), { app: host.app, location: host.location, options })
+  return Object.assign(warnOfMissingMembers(context, "ctx", plugin), {
+    app: host.app,
+    location: host.location,
+    options,
+  })
 }
 
 /** Names that the language or a library looks for on any object. */
-const PROBES = /^(then|catch|toJSON|inspect|constructor|length|asymmetricMatch|nodeType|[_$~@].*)$/
+const STANDARD_LOOKUPS = /^(then|catch|toJSON|inspect|constructor|length|asymmetricMatch|nodeType|[_$~@].*)$/
 
 /** Makes the use of a member that hookyard lacks a warning, where it would be a bare "undefined is not a function". */
-function reportingGaps(members: Members, path: string, plugin: Plugin): Members {
+function warnOfMissingMembers(members: Members, path: string, plugin: Plugin): Members {
   for (const [name, member] of Object.entries(members)) {
     if (typeof member === "object" && member !== null)
-      members[name] = reportingGaps(member as Members, `${path}.${name}`, plugin)
+      members[name] = warnOfMissingMembers(member as Members, `${path}.${name}`, plugin)
   }
   const gaps = new Proxy(Object.prototype, {
     get(target, name, receiver): unknown {
-      if (typeof name === "string" && !(name in target) && !PROBES.test(name)) {
+      if (typeof name === "string" && !(name in target) && !STANDARD_LOOKUPS.test(name)) {
         plugin.warn(
           `it uses ${path}.${name}, which hookyard does not have; ${path} has ${Object.keys(members).join(", ")}`,
         )

@@ -14,11 +14,11 @@ export interface Codec<T> {
   toWire?: (draft: T) => unknown
 }
 
-/** From this many reads of single rows on, and at each doubling, the whole table is fetched. */
+/** After this many reads of single rows, and whenever their number has doubled since, the whole table is fetched. */
 const BULK_AFTER = 8
 
-/** So many writes are sent ahead, so that the host applies them while the next ones are being encoded. */
-const AHEAD = 200
+/** Once this many writes have gathered they are sent early, so that the host applies them while more are encoded. */
+const EARLY_BATCH = 200
 
 export function runTransform(plugin: Plugin, transform: (drafts: Drafts) => void): Encoded {
   const drafts = new Drafts(plugin)
@@ -26,7 +26,7 @@ export function runTransform(plugin: Plugin, transform: (drafts: Drafts) => void
     transform(drafts)
     return drafts.end()
   } catch (error) {
-    drafts.catchUp()
+    drafts.awaitEarlyWrites()
     throw withStack(error)
   }
 }
@@ -37,7 +37,7 @@ export class Drafts {
   private attachments: unknown[] = []
   /** Rows that were updated and are not written yet. */
   readonly updated = new Map<Row, Table<unknown>>()
-  private isAhead = false
+  private hasEarlyWrites = false
   private hasEnded = false
 
   constructor(private readonly plugin: Plugin) {}
@@ -46,7 +46,10 @@ export class Drafts {
   table<T>(path: string[] = [], codec: Codec<T> = {}): Table<T> {
     const name = JSON.stringify(path)
     let table = this.tables.get(name) as Table<T> | undefined
-    if (!table) this.tables.set(name, (table = new Table(this, name, codec)) as Table<unknown>)
+    if (!table) {
+      table = new Table(this, name, codec)
+      this.tables.set(name, table as Table<unknown>)
+    }
     return table
   }
 
@@ -58,7 +61,7 @@ export class Drafts {
   /** Buffers a call of the editor that may change any part of it. */
   call(method: string, input: unknown): void {
     this.write("call", "[]", method, input)
-    for (const table of this.tables.values()) table.doubt()
+    for (const table of this.tables.values()) table.markStale()
   }
 
   /** Makes a call of the editor that changes nothing, and waits for its answer. */
@@ -67,16 +70,16 @@ export class Drafts {
     return decode(this.exchange())
   }
 
-  write(verb: string, path: string, key = "", value: unknown = null, birth = 0): void {
+  write(verb: string, path: string, key = "", value: unknown = null, entryNumber = 0): void {
     this.assertOpen()
     if (verb !== "put" && verb !== "restrict") for (const [row, table] of this.updated) table.writeBack(row)
-    if (this.batch.length >= AHEAD) {
+    if (this.batch.length >= EARLY_BATCH) {
       const { attachments, body } = this.take()
       post(format("call", 0, "", attachments, body))
-      this.isAhead = true
+      this.hasEarlyWrites = true
     }
     const json = value instanceof Encoded ? value.body : collecting(this.attachments, () => JSON.stringify(value))
-    this.batch.push(`["${verb}",${path},${JSON.stringify(String(key))},${birth},${json ?? null}]`)
+    this.batch.push(`["${verb}",${path},${JSON.stringify(String(key))},${entryNumber},${json ?? null}]`)
   }
 
   exchange(): Frame {
@@ -84,10 +87,10 @@ export class Drafts {
     return unwrap(exchange(format("call", 1, "", attachments, body)))
   }
 
-  /** The answer to the transform goes on the other socket, where it could overtake the writes that were sent ahead. */
-  catchUp(): void {
-    if (!this.isAhead) return
-    this.isAhead = false
+  /** Waits until the host has applied the early writes. The transform's answer uses the other socket, and must come later. */
+  awaitEarlyWrites(): void {
+    if (!this.hasEarlyWrites) return
+    this.hasEarlyWrites = false
     unwrap(exchange(format("call", 1, "", "", "[]")))
   }
 
@@ -101,7 +104,7 @@ export class Drafts {
 
   end(): Encoded {
     for (const table of this.tables.values()) table.writeBackAll()
-    this.catchUp()
+    this.awaitEarlyWrites()
     this.hasEnded = true
     return this.take()
   }
@@ -116,7 +119,8 @@ export class Drafts {
 
 interface Row {
   key: string
-  birth: number
+  /** The host gives an entry a new number when it is added, so this tells a replaced entry from an updated one. */
+  entryNumber: number
   /** The row as the host has it, as far as is known here. */
   text: string
   parse: (json: string) => unknown
@@ -128,9 +132,11 @@ interface Row {
 
 export class Table<T> {
   private rows = new Map<string, Row>()
-  /** Moves on when any row may have been added or replaced. */
+  /** It is increased whenever a row may have been added or replaced, which makes every row read before it stale. */
   private epoch = 0
+  /** Whether `rows` has every key of the table. */
   private isComplete = false
+  /** Whether it also has every row exactly as the host does. */
   private isExact = false
   private restricts = false
   private singleReads = 0
@@ -163,7 +169,7 @@ export class Table<T> {
 
   readonly add = (value: T): void => {
     this.drafts.write("add", this.path, "", this.toWire(value))
-    this.doubt()
+    this.markStale()
   }
 
   readonly remove = (key: string): void => {
@@ -171,7 +177,8 @@ export class Table<T> {
     this.rows.delete(key)
   }
 
-  doubt(): void {
+  /** Notes that the host may have changed any row, so that rows are read again before they are used. */
+  markStale(): void {
     this.epoch++
     this.isComplete = this.isExact = false
   }
@@ -187,7 +194,7 @@ export class Table<T> {
     row.text = text
     // Without functions, the text that was compared is the text to send.
     const isPlain = !this.codec.toWire && row.parse === JSON.parse
-    this.drafts.write("put", this.path, row.key, isPlain ? new Encoded(text) : value, row.birth)
+    this.drafts.write("put", this.path, row.key, isPlain ? new Encoded(text) : value, row.entryNumber)
   }
 
   writeBackAll(): void {
@@ -204,7 +211,7 @@ export class Table<T> {
     if (!row && this.isComplete && verb === "get") return undefined
     if (row) this.writeBack(row)
     this.drafts.write(verb, this.path, key)
-    ;[row] = this.read()
+    row = this.read()[0]
     if (row) this.rows.set(key, row)
     else this.rows.delete(key)
     if (++this.singleReads >= BULK_AFTER && Number.isInteger(Math.log2(this.singleReads))) this.fetchAll()
@@ -218,7 +225,7 @@ export class Table<T> {
     this.isComplete = this.isExact = true
   }
 
-  /** A row that the plugin holds a draft of stays the same object, with what the host made of it. */
+  /** Sends the batch, and gives the rows in the answer. A draft that the plugin holds is updated in place. */
   private read(): Row[] {
     const frame = this.drafts.exchange()
     const parse = parser(frame)
@@ -227,13 +234,18 @@ export class Table<T> {
     for (let at = 0; at < cells.length; at += 3) {
       const fresh: Row = {
         key: JSON.parse(cells[at] ?? "") as string,
-        birth: Number(cells[at + 1]),
+        entryNumber: Number(cells[at + 1]),
         text: cells[at + 2] ?? "",
         parse,
         epoch: this.epoch,
       }
       const held = this.rows.get(fresh.key)
-      if (held?.birth !== fresh.birth || typeof held.draft !== "object" || held.draft === null || fresh.key === "") {
+      if (
+        held?.entryNumber !== fresh.entryNumber ||
+        typeof held.draft !== "object" ||
+        held.draft === null ||
+        fresh.key === ""
+      ) {
         rows.push(fresh)
         continue
       }

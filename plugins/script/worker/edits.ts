@@ -1,15 +1,8 @@
 // Finding what a plugin changed in a value. The host's `wire::edit` module describes the edits, and makes them.
-import { originsOf, type Origins } from "./origins.ts"
+import { CANDIDATES, likeness, originsOf, type Origins } from "./origins.ts"
 import { positionsOf } from "./positions.ts"
 import { Snapshot, mayBeRounded, placesIn, pointerStep, sourceOf, type Place } from "./snapshot.ts"
-
-type Change =
-  { set: unknown } | { copy: string } | "remove" | { splice: { start: number; removed: number; inserted: number } }
-
-export interface Edit {
-  path: string
-  change: Change
-}
+import type { Change, Edit } from "./types.ts"
 
 type Fields = Record<string, unknown>
 type Key = string | number
@@ -24,11 +17,23 @@ export function editsOf(before: Snapshot, after: object): Edit[] {
   return comparison.edits
 }
 
+/** The edits that make `value` as the field `value` of an object, whose field `received` lists the values in `sources`. */
+export function editsToMake(value: object, sources: Snapshot[]): Edit[] {
+  const root = new Snapshot({ received: [] })
+  const received = root.members[0] as Snapshot
+  received.members.push(...sources)
+  const comparison = new Comparison(root, value)
+  comparison.put("value", asJson(value) ?? null)
+  return comparison.edits
+}
+
 class Comparison {
   readonly edits: Edit[] = []
   /** The way to the object or array that is being compared. */
   private readonly path: Key[] = []
   private places: Map<unknown, Place[]> | undefined
+  /** The first few places that hold an object. */
+  private objects: Place[] | undefined
 
   constructor(
     private readonly root: Snapshot,
@@ -145,7 +150,7 @@ class Comparison {
   }
 
   /** Puts a value at `key`, whatever was there. */
-  private put(key: Key, value: unknown): void {
+  put(key: Key, value: unknown): void {
     if (this.copyIfKnown(key, value)) return
     const change = { set: value }
     this.add(key, change)
@@ -154,7 +159,8 @@ class Comparison {
 
   /** If the host has this value somewhere, has it copied from there, so that it keeps its digits and its order. */
   private copyIfKnown(key: Key, value: unknown): boolean {
-    const place = isContainer(value) || mayBeRounded(value) ? this.placeOf(value, key) : undefined
+    if (!isContainer(value) && !mayBeRounded(value)) return false
+    const place = this.placeOf(value, key) ?? this.placeOfOriginal(value)
     if (!place) return false
     this.add(key, { copy: place.pointer })
     this.compareMember(key, place.member, value)
@@ -182,6 +188,24 @@ class Comparison {
     return places?.find((place) => place.key === key) ?? places?.[0]
   }
 
+  /** For an object that looks like a spread copy, with every key of one that the host has, the place of that one. */
+  private placeOfOriginal(value: object | number): Place | undefined {
+    if (typeof value !== "object" || Array.isArray(value)) return undefined
+    this.objects ??= [...(this.places?.values() ?? [])].flat().filter(isObjectPlace).slice(0, CANDIDATES)
+    let best: Place | undefined
+    let bestScore = 0
+    for (const place of this.objects) {
+      const hasEveryKey = (place.member as Snapshot).keys?.every((key) => Object.hasOwn(value, key))
+      const score = hasEveryKey ? likeness(place.member, value) : 0
+      if (score <= bestScore) continue
+      best = place
+      bestScore = score
+    }
+    // Each is used once, so that the host does not copy one large object for many small new ones.
+    if (best) this.objects.splice(this.objects.indexOf(best), 1)
+    return best
+  }
+
   private enter(key: Key): void {
     if (this.path.push(key) < MAX_DEPTH) return
     // For a value that contains itself, this throws an error that says so.
@@ -199,6 +223,8 @@ class Comparison {
     return pointer
   }
 }
+
+const isObjectPlace = ({ member }: Place): boolean => member instanceof Snapshot && member.keys !== undefined
 
 const { isRawJSON } = JSON as unknown as { isRawJSON(value: unknown): boolean }
 

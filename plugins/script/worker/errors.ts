@@ -1,16 +1,10 @@
 // Errors in both directions.
 import { inspect } from "node:util"
+import type { ErrorKind, WireError } from "./types.ts"
 
-export interface WireError {
-  type: string
-  message: string
-  plugin?: string
-  data?: unknown
-}
-
-/** A failure that the host reported, or that it is to take as it is. */
+/** A failure in the host's own form. It came from the host, or it goes to the host with its type unchanged. */
 export class HostError extends Error {
-  readonly type: string
+  readonly type: ErrorKind
   readonly plugin: string | undefined
   readonly data: unknown
   /** Lets an Effect plugin catch a refusal as it would in OpenCode. */

@@ -1,14 +1,18 @@
 // The socket to the host: calls in both directions, with the frames of one turn of the event loop sharing a write.
 import type { Socket } from "bun"
-import { HostError, toWire, type WireError } from "./errors.ts"
+import { HostError, toWire } from "./errors.ts"
 import { format, splitter, type Frame } from "./frame.ts"
 import { forget } from "./lists.ts"
 import { Task, currentTask, tasks, type Cancellable } from "./task.ts"
+import type { WireError } from "./types.ts"
 import { decode, encode, release } from "./values.ts"
 
 const MAIN_SOCKET = 3
 
-/** So many frames are written without waiting for more, so that the host works on them while the worker goes on. */
+/** An error that could not be sent whole is cut to this many characters. */
+const MAX_MESSAGE = 10_000
+
+/** Once this many frames have gathered they are written, so that the host can start on them while more are made. */
 const BATCH = 16
 
 let socket: Socket
@@ -43,7 +47,10 @@ function write(): void {
   gatheredFrames = 0
   for (let next = backlog[0]; next; next = backlog[0]) {
     const written = Math.max(socket.write(next), 0)
-    if (written < next.length) return void (backlog[0] = next.subarray(written))
+    if (written < next.length) {
+      backlog[0] = next.subarray(written)
+      return
+    }
     backlog.shift()
   }
 }
@@ -55,41 +62,63 @@ export function unwrap(answer: Frame): Frame {
 
 /** Calls `method` of the host. `subject` is a plugin's number, or the handle of a function. */
 export function call<T>(method: string, subject: number, input: unknown, caller?: Cancellable): Promise<T> {
-  return new Promise<Frame>((resolve, reject) => {
-    const { attachments, body } = encode(input)
+  const task = currentTask()
+  // A tool reaches other tools through functions of the host.
+  const received = method === "fn" ? task?.received : undefined
+  const answered = new Promise<Frame>((resolve, reject) => {
+    const { attachments, body } = received ? received.encode(input) : encode(input)
     const id = ++lastID
     waiting.set(id, resolve)
-    send(format("call", id, `${method} ${subject} ${currentTask()?.depth ?? 0}`, attachments, body))
+    send(format("call", id, `${method} ${subject} ${task?.depth ?? 0}`, attachments, body))
     caller?.onCancel(() => {
       if (!waiting.delete(id)) return
       send(format("cancel", id))
       reject(new DOMException("the call was cancelled", "AbortError"))
     })
-  }).then((answer) => decode<T>(unwrap(answer)))
+  })
+  return answered.then((answer) => {
+    const output = decode<T>(unwrap(answer))
+    if (!answer.attachments) received?.add(answer.body, output)
+    return output
+  })
 }
 
-function answer(id: number, task: Task, verb: "ok" | "fail", value: unknown): void {
+function succeed(id: number, task: Task, value: unknown): void {
   task.depth = 0
   if (task.isCancelled) return
   try {
-    const { attachments, body } = encode(verb === "ok" ? value : toWire(value))
-    send(format(verb, id, verb === "ok" ? task.note : String(task.index), attachments, body))
+    const { attachments, body } = task.received ? task.received.encode(value) : encode(value)
+    send(format("ok", id, task.times, attachments, body))
   } catch (unwritable) {
-    const message =
-      verb === "ok" ? `it returned something that is not JSON: ${toWire(unwritable).message}` : toWire(value).message
-    answer(
-      id,
-      task,
-      "fail",
-      new HostError({ type: verb === "ok" ? "invalid" : "errored", message: message.slice(0, 10_000) }),
-    )
+    const message = `it returned something that is not JSON: ${toWire(unwritable).message}`
+    fail(id, task, new HostError({ type: "invalid", message: message.slice(0, MAX_MESSAGE) }))
+  }
+}
+
+function fail(id: number, task: Task, error: unknown): void {
+  task.depth = 0
+  if (task.isCancelled) return
+  try {
+    const { attachments, body } = encode(toWire(error))
+    send(format("fail", id, String(task.index), attachments, body))
+  } catch {
+    // The error is too long, or its data is not JSON. The start of its message can always be sent.
+    fail(id, task, new HostError({ type: "errored", message: toWire(error).message.slice(0, MAX_MESSAGE) }))
   }
 }
 
 function answerLater(id: number, task: Task, result: Promise<unknown>): void {
   running.set(id, task)
-  const finish = (verb: "ok" | "fail") => (value: unknown) => (running.delete(id), answer(id, task, verb, value))
-  result.then(finish("ok"), finish("fail"))
+  result.then(
+    (value) => {
+      running.delete(id)
+      succeed(id, task, value)
+    },
+    (error: unknown) => {
+      running.delete(id)
+      fail(id, task, error)
+    },
+  )
 }
 
 type Serve = (frame: Frame, task: Task) => unknown
@@ -99,10 +128,10 @@ function begin(frame: Frame, serve: Serve): void {
   const task = new Task()
   try {
     const result = tasks.run(task, serve, frame, task)
-    if (!(result instanceof Promise)) return answer(id, task, "ok", result)
-    answerLater(id, task, result)
+    if (result instanceof Promise) answerLater(id, task, result)
+    else succeed(id, task, result)
   } catch (error) {
-    answer(id, task, "fail", error)
+    fail(id, task, error)
   }
 }
 
@@ -113,20 +142,25 @@ export async function connect(serve: Serve): Promise<void> {
         return begin(frame, serve)
       case "cancel":
         running.get(frame.id)?.cancel()
-        return void running.delete(frame.id)
+        running.delete(frame.id)
+        return
       case "release":
         return release(frame.id)
       case "forget":
         return forget(JSON.parse(frame.body) as number[])
-      default:
-        // Decoding an answer that nobody waits for lets the functions in it be collected and released.
-        ;(waiting.get(frame.id) ?? decode)(frame)
+      default: {
+        const resolve = waiting.get(frame.id)
         waiting.delete(frame.id)
+        // An answer that nobody waits for is decoded all the same, so that the functions in it get released.
+        if (resolve) resolve(frame)
+        else decode(frame)
+      }
     }
   })
   const handlers = {
     open: (opened: Socket) => void (socket = opened),
     data(_: Socket, bytes: Buffer): void {
+      // All the answers to these bytes go out in the one write below.
       isFlushDue = true
       take(bytes)
       flush()

@@ -38,11 +38,12 @@ function copy(value: unknown, parts: object[]): unknown {
 
 export class SharedList {
   private readonly originals: unknown[]
-  /** The copies as they were handed out, and what the plugin has made of the list. */
+  /** The copies of the items, as they were handed to the plugin. */
   private copies: unknown[] = []
   /** Every object and array in the copies, in the order of their making, and where each item's begin. */
   private readonly parts: object[] = []
   private readonly starts: number[] = []
+  /** The list as the plugin has it, once the plugin has read or replaced it. */
   private edited: { value: unknown } | undefined
 
   constructor(
@@ -62,7 +63,10 @@ export class SharedList {
    * A lone value is shared as a list of one, and `owner[key]` is then that value.
    */
   expose(owner: object, key: string, isLone = false): void {
-    const items = (): unknown => (this.edited ??= { value: this.makeCopies() }).value
+    const items = (): unknown => {
+      this.edited ??= { value: this.makeCopies() }
+      return this.edited.value
+    }
     Object.defineProperty(owner, key, {
       configurable: true,
       enumerable: true,

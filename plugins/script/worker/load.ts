@@ -3,27 +3,19 @@ import { existsSync, readFileSync } from "node:fs"
 import { dirname, extname, resolve } from "node:path"
 import { format } from "node:util"
 import type { Loader } from "bun"
-import { trackCulprit } from "./black-box.ts"
+import { trackRunningPlugin } from "./crash-file.ts"
 import { withStack } from "./errors.ts"
 import { recognise } from "./flavours/mod.ts"
-import { greet, host, type Greeting } from "./host.ts"
+import { greet, host } from "./host.ts"
 import { Plugin } from "./plugin.ts"
 import { currentTask, type Task } from "./task.ts"
+import type { ImportRequest, Imported } from "./types.ts"
 
-type Sources = Record<string, string>
-
-interface Request {
-  host: Greeting
-  entry: string
-  /** What to call a plugin that declares no id. */
-  name: string
-  /** The text to use for these files, whatever is on disk: a restart runs the version that was in force. */
-  pinned: Sources
-  isShared: boolean
-}
+type Sources = Imported["sources"]
 
 const plugins = new Map<number, Plugin>()
 const pinned: Sources = {}
+/** The local files that the import under way has read. */
 let loaded: Sources = {}
 /** Imports take turns, so that it is clear which files belong to which plugin. */
 let previous: Promise<unknown> | undefined
@@ -34,13 +26,14 @@ export function pluginNumbered(number: number): Plugin {
   return plugin
 }
 
-export function importPlugin(number: number, request: Request, task: Task): Promise<unknown> {
+export function importPlugin(number: number, request: ImportRequest, task: Task): Promise<Imported> {
   if (!previous) prepare(request)
   const imported = Promise.resolve(previous).then(async () => {
     const { entry, name } = request
     Object.assign(pinned, request.pinned)
     if (Object.keys(request.pinned).some((path) => !existsSync(path))) resolveDeletedFiles()
-    const sources: Sources = (loaded = {})
+    const sources: Sources = {}
+    loaded = sources
     try {
       const plugin = new Plugin(number, entry, name)
       plugin.enter(task)
@@ -55,7 +48,8 @@ export function importPlugin(number: number, request: Request, task: Task): Prom
   return imported
 }
 
-function prepare({ host: greeting, isShared }: Request): void {
+/** Runs before the first import. From then on, Bun's loader records each local file, or gives its pinned text. */
+function prepare({ host: greeting, isShared }: ImportRequest): void {
   greet(greeting)
   const filter = new RegExp(
     `^(?!${RegExp.escape(dirname(host.provided))}/|.*/node_modules/).*\\.([cm]?[jt]s|[jt]sx|json)$`,
@@ -69,14 +63,14 @@ function prepare({ host: greeting, isShared }: Request): void {
       })),
   })
   if (!isShared) return
-  trackCulprit()
+  trackRunningPlugin()
   for (const level of ["log", "info", "warn", "error", "debug"] as const) {
     const print = console[level]
     console[level] = (...parts: unknown[]) => print(`[${currentTask()?.plugin?.id ?? "?"}] ${format(...parts)}`)
   }
 }
 
-/** A build may have emptied the plugin's folder at the moment when the plugin is restarted. */
+/** Lets imports find pinned files that are no longer on disk, as when a plugin restarts during a build of its folder. */
 function resolveDeletedFiles(): void {
   Bun.plugin({
     name: "deleted sources",

@@ -1,12 +1,12 @@
 // The worker's entry: what the host may call, and how the process ends.
-import { lastWords } from "./black-box.ts"
+import { exitWithCause } from "./crash-file.ts"
 import { describe } from "./errors.ts"
 import { runHooks } from "./hooks/run.ts"
 import { connect, running } from "./link.ts"
 import { importPlugin, pluginNumbered } from "./load.ts"
 import { decode, exported } from "./values.ts"
 
-process.on("uncaughtException", (error) => lastWords(`an uncaught exception: ${describe(error)}`))
+process.on("uncaughtException", (error) => exitWithCause(`an uncaught exception: ${describe(error)}`))
 process.on("unhandledRejection", (reason) => console.error(`unhandled rejection: ${describe(reason)}`))
 
 await connect((frame, task) => {
@@ -17,6 +17,7 @@ await connect((frame, task) => {
     case "fn":
     case "transform":
       task.depth = depth
+      task.inputText = frame.body
       return exported(subject).invoke(decode(frame), task)
     case "import":
       return importPlugin(subject, decode(frame), task)

@@ -1,8 +1,8 @@
 // Telling which of an array's old items each of its present items is.
 import { Snapshot, sourceOf } from "./snapshot.ts"
 
-/** How many old items are compared with an object that may be a copy of one. */
-const CANDIDATES = 32
+/** How many old objects are compared with an object that may be a copy of one. */
+export const CANDIDATES = 32
 
 /** For each item of an array, its index in the array as it was sent, or undefined for a new item. */
 export type Origins = (number | undefined)[]
@@ -32,7 +32,7 @@ export function originsOf(members: unknown[], items: unknown[]): Origins {
 }
 
 /** How many of the plain values in `before` are at the same place in `after`. */
-function likeness(before: unknown, after: unknown): number {
+export function likeness(before: unknown, after: unknown): number {
   if (!(before instanceof Snapshot)) return Number(before === after)
   if (typeof after !== "object" || after === null) return 0
   let count = 0

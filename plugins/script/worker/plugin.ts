@@ -1,27 +1,22 @@
 // One plugin in this worker, and what the parts of its context are built from.
 import { dirname } from "node:path"
-import { blame } from "./black-box.ts"
+import { noteRunningPlugin } from "./crash-file.ts"
 import { withStack } from "./errors.ts"
 import type { Flavour } from "./flavours/mod.ts"
 import { call } from "./link.ts"
 import type { Cancellable, Task } from "./task.ts"
+import type { UnknownHook } from "./types.ts"
 import { Export, type HostFunction } from "./values.ts"
 
 /** A function that a plugin wrote. It returns a value, a Promise or an Effect, as its flavour has it. */
 export type Callback = (...parameters: unknown[]) => unknown
-
-/** See `UnknownHook` in the host's `link` module. */
-interface UnknownHook {
-  name: string
-  v1?: { known: string[]; registered: string[]; place: string }
-}
 
 /** The host function behind each function that `expose` made. */
 const exposed = new WeakMap<object, HostFunction>()
 
 export class Plugin {
   flavour!: Flavour
-  /** True once its stop has begun, for what the worker itself holds on its behalf. */
+  /** True once its stop has begun. The hooks that the worker itself keeps for it, such as those of aisdk, then end. */
   isStopped = false
   private readonly reported = new Set<string>()
 
@@ -34,7 +29,7 @@ export class Plugin {
   /** Notes that the plugin's code is about to run. */
   enter(task: Task): void {
     task.plugin = this
-    blame(this.number)
+    noteRunningPlugin(this.number)
   }
 
   async start(options: Record<string, unknown>, task: Task): Promise<void> {
@@ -81,7 +76,7 @@ export class Plugin {
 
   /**
    * Makes a plugin's function one that the host can call. By default it gets the input and `{ signal }`.
-   * What is no function stays as it is, for the host to report.
+   * A value that is not a function is returned unchanged, and the host reports it.
    */
   export<Input>(callback: unknown, run?: (callback: Callback, input: Input, task: Task) => unknown): unknown {
     if (typeof callback !== "function") return callback
@@ -93,7 +88,7 @@ export class Plugin {
     )
   }
 
-  /** A copy of `value` in which these fields are exported, each called on `value`. */
+  /** A copy of `value` in which the host can call the named methods. They keep `value` as their `this`. */
   exportFields(value: unknown, ...names: string[]): unknown {
     if (typeof value !== "object" || value === null) return value
     const fields = value as Record<string, unknown>

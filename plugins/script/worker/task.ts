@@ -1,8 +1,10 @@
 // One call from the host, for as long as it is being served.
 import { AsyncLocalStorage } from "node:async_hooks"
+import type { ReceivedValues } from "./derived.ts"
 import type { Plugin } from "./plugin.ts"
+import type { HookProgress } from "./types.ts"
 
-/** Something that can be called off. An AbortController would cost more than a whole hook does. */
+/** Work that can be cancelled. It makes an AbortController only on demand, since one costs more than a whole hook. */
 export class Cancellable {
   isCancelled = false
   private listeners: (() => void)[] | undefined
@@ -38,17 +40,21 @@ export function following(signal: AbortSignal | undefined): Cancellable {
 export class Task extends Cancellable {
   /** Whose code is running. */
   plugin: Plugin | undefined
-  /** How many hook chains the call is inside. It is 0 once answered, so that work left behind starts afresh. */
+  /** How many hook chains the call is inside. It is 0 once answered, since work that goes on is in no chain. */
   depth = 0
   /** The session of a hook or a tool, and the flow that it is part of. */
   about: { sessionID?: unknown; kind?: unknown } | undefined
   /** Which hook of a crossing is running, and since when it has been waited for. */
   index = 0
   since = 0
-  /** The `target` field of the answer. */
-  note = ""
+  /** The nanoseconds that each hook took, if the host asked for them. They are the `target` field of the answer. */
+  times = ""
+  /** The JSON of the input, for a call of a function. */
+  inputText = ""
+  /** It is there while a tool runs. */
+  received: ReceivedValues | undefined
 
-  progress(): { index: number; ms: number } {
+  progress(): HookProgress {
     return { index: this.index, ms: Math.round(performance.now() - this.since) }
   }
 }

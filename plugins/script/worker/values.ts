@@ -14,12 +14,15 @@ export class Encoded {
   ) {}
 }
 
-/** The attachments of the value being encoded. Values add themselves from `toJSON`, so no replacer slows the rest. */
+/** The attachments of the value being encoded. Each adds itself in its `toJSON`, which is faster than a replacer. */
 let outgoing: unknown[] | undefined
 
-/** The marker for an attachment. Outside of `encode`, as when a draft is compared with its old text, it is `otherwise`. */
-export const attach = (attachment: () => unknown, otherwise: string): string =>
-  outgoing ? `${host.marker}${outgoing.push(attachment()) - 1}` : otherwise
+/** Adds an attachment to the frame being encoded, and gives its marker. If none is being encoded, gives `otherwise`. */
+export function attach(attachment: () => unknown, otherwise: string): string {
+  if (!outgoing) return otherwise
+  outgoing.push(attachment())
+  return `${host.marker}${outgoing.length - 1}`
+}
 
 /** Runs `write` with attachments going to `attachments`, so that several texts can share one frame. */
 export function collecting<T>(attachments: unknown[], write: () => T): T {
@@ -38,9 +41,11 @@ const wellFormed = (json: string): string =>
     ? json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape === "\\\\" ? escape : "\ufffd"))
     : json
 
+/** Makes JSON text and its attachments ready for a frame. It throws if they are over the size limit. */
 export function finish(body: string, attachments: unknown[]): Encoded {
   const encoded = new Encoded(wellFormed(body), attachments.length > 0 ? wellFormed(JSON.stringify(attachments)) : "")
   const { maxBytes } = host
+  // A UTF-16 unit takes at most three bytes, so most values need no count of their bytes.
   const mayBeTooLong = (encoded.body.length + encoded.attachments.length) * 3 > maxBytes
   if (mayBeTooLong && Buffer.byteLength(encoded.body) + Buffer.byteLength(encoded.attachments) > maxBytes) {
     throw new RangeError(`it is over the limit of ${maxBytes >> 20} MiB`)
@@ -113,7 +118,13 @@ export class Export<Input = never> {
   }
 
   toJSON(): string {
-    return attach(() => (exports.set(++lastHandle, this), lastHandle), `function ${++lastHandle}`)
+    const handle = ++lastHandle
+    const register = (): number => {
+      exports.set(handle, this)
+      return handle
+    }
+    // Outside a frame the text is new each time, so a draft that holds a function always counts as changed.
+    return attach(register, `function ${handle}`)
   }
 }
 

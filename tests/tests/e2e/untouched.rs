@@ -1,6 +1,7 @@
 //! What no stage edited comes back as it was sent.
 
 use hookyard::Runtime;
+use hookyard::domains::tool::ToolCall;
 use hookyard::hook::NamedHook;
 
 use crate::project::{Project, assert_contains};
@@ -43,6 +44,7 @@ async fn numbers_and_key_order_survive_every_kind_of_edit_beside_them() {
         (r#"{"a":1,ODD}"#, "e.input.a = undefined", "{ODD}"),
         (r#"{"a":1234567890123456789}"#, "e.input = { b: [e.input.a] }", r#"{"b":[1234567890123456789]}"#),
         (r#"{"a":{"9":1.0,"1":1.10}}"#, "e.input = [e.input]", r#"[{"a":{"9":1.0,"1":1.10}}]"#),
+        ("{ODD}", "e.input = { inner: { ...e.input } }", r#"{"inner":{ODD}}"#),
         ("[{ODD},1.0]", "e.input.push(2)", "[{ODD},1.0,2]"),
         ("[0,{ODD},1.0,1e3]", "e.input.splice(0, 1, 'a', 'b')", r#"["a","b",{ODD},1.0,1e3]"#),
         ("[{ODD},1.0,1e3]", "e.input.reverse()", "[1e3,1.0,{ODD}]"),
@@ -140,4 +142,31 @@ async fn a_v1_hook_and_fire_keep_the_digits_too() {
     let ran = project.run(&["fire", "tool.execute.before"], event).await;
     let input = "\"input\": {\n      \"path\": \"b\",\n      \"9\": 1.10,\n      \"1\": [\n        18446744073709551616\n      ],\n      \"none\": {}\n    },";
     assert_contains(&ran.stdout, input);
+}
+
+#[tokio::test]
+async fn a_tool_that_wraps_or_calls_another_keeps_its_input_and_its_result() {
+    let project = Project::new().await;
+    project.plugin(
+        "a",
+        r#"const tool = (name, execute) => ({ name, description: "", input: { type: "object" }, execute })
+        await ctx.tool.transform((tools) => {
+          tools.add(tool("echo", async (input) => ({ output: input })))
+          tools.add(tool("relay", (input, context) => context.tool.call("echo", input)))
+        })"#,
+    );
+    project.plugin(
+        "b",
+        r#"await ctx.tool.transform((tools) => tools.update("echo", (echo) => {
+          const inner = echo.execute
+          echo.execute = async (input, context) => ({ ...(await inner({ ...input, seen: true }, context)), metadata: {} })
+        }))"#,
+    );
+    let runtime = project.runtime().start().await.unwrap();
+    let fields = r#""id":1234567890123456789,"next":1234567890123456790,"9":1.0,"1":[18446744073709551615]"#;
+    for tool in ["echo", "relay"] {
+        let input = serde_json::from_str(&format!("{{{fields}}}")).unwrap();
+        let result = runtime.tool().call(ToolCall::new(tool, input)).await.unwrap();
+        assert_eq!(result.output.unwrap().to_string(), format!(r#"{{{fields},"seen":true}}"#), "{tool}");
+    }
 }

@@ -15,7 +15,7 @@ const OLDEST: [u32; 2] = [1, 3];
 #[derive(Debug, Clone)]
 pub(super) struct Bun {
     pub path: PathBuf,
-    /// Tells one build of Bun from another without running it. A file's size does, and survives being copied.
+    /// The size of its file. That tells one build of Bun from another without running it, and a copy has the same.
     pub build: String,
     options: InstallOptions,
 }
@@ -63,7 +63,7 @@ impl Bun {
         task: &str,
     ) -> Result<(), InstallError> {
         cache::write(&folder.join("package.json"), &manifest.to_string())?;
-        // With downloads of its own, an update never gets stale files, and the home folder is left alone.
+        // Each install has its own download cache, so an update never gets stale files and the home folder is left alone.
         let downloads = tempfile::tempdir_in(folder).map_err(at(folder))?;
         let mut command = self.options.command(&self.path, folder);
         command.env("BUN_INSTALL_CACHE_DIR", downloads.path());

@@ -37,16 +37,19 @@ pub(super) fn key<'a>(label: &str, inputs: impl IntoIterator<Item = &'a str>) ->
 
 /// Writes a file, and the folders above it.
 pub(super) fn write(path: &Path, text: &str) -> Result<(), InstallError> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text)).map_err(at(path))
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(at(path))?;
+    }
+    fs::write(path, text).map_err(at(path))
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Cache {
     root: PathBuf,
-    patience: Duration,
+    wait_limit: Duration,
 }
 
-/// The sole right to make the folder of one name. It ends with the process, however that ends.
+/// A lock on one folder name in the cache. The system releases it when the process ends, even by a kill.
 pub(super) struct Claim {
     root: PathBuf,
     prefix: String,
@@ -56,14 +59,15 @@ pub(super) struct Claim {
 impl Cache {
     pub fn open(root: &Path, time_limit: Duration) -> Result<Self, InstallError> {
         let root = fs::create_dir_all(root).and_then(|()| root.canonicalize()).map_err(at(root))?;
-        Ok(Self { root, patience: time_limit.saturating_mul(RUNS_PER_LOCK) })
+        Ok(Self { root, wait_limit: time_limit.saturating_mul(RUNS_PER_LOCK) })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }
 
-    /// The folder `name`. If it is not there, `make` fills a draft that then takes its place, as the step `text`.
+    /// The folder `name`. If it is not there, `make` fills a temporary folder, the draft, which is then renamed to it.
+    /// That work is reported to `progress` as the step `text`.
     pub async fn folder<F>(
         &self,
         name: &str,
@@ -97,15 +101,15 @@ impl Cache {
             match lock.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::Error(cause)) => return Err(at(&path)(cause)),
-                Err(TryLockError::WouldBlock) if start.elapsed() > self.patience => {
+                Err(TryLockError::WouldBlock) if start.elapsed() > self.wait_limit => {
                     let task = format!("wait for the process that holds {}", path.display());
-                    return Err(InstallError::Late { task, limit: self.patience });
+                    return Err(InstallError::Late { task, limit: self.wait_limit });
                 }
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
             }
         }
         let claim = Claim { root: self.root.clone(), prefix: format!(".{name}.draft-"), _lock: lock };
-        claim.sweep();
+        claim.delete_old_drafts();
         Ok(claim)
     }
 }
@@ -116,8 +120,8 @@ impl Claim {
         tempfile::Builder::new().prefix(&self.prefix).tempdir_in(&self.root).map_err(at(&self.root))
     }
 
-    /// Deletes the drafts of processes that were killed. One that will not go only takes up room.
-    fn sweep(&self) {
+    /// Deletes the drafts of processes that were killed. A failure is ignored, since a draft only takes up room.
+    fn delete_old_drafts(&self) {
         for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
             if entry.file_name().to_string_lossy().starts_with(&self.prefix) {
                 fs::remove_dir_all(entry.path()).ok();

@@ -15,7 +15,7 @@ use super::Link;
 use super::lists::{EditedList, Lists};
 use crate::frame::Verb;
 
-/// What the worker has been given.
+/// The host's functions and lists that the worker has been sent.
 #[derive(Default)]
 pub(super) struct Handles {
     last: u64,
@@ -24,11 +24,11 @@ pub(super) struct Handles {
 }
 
 impl Handles {
-    /// Gives the `attachments` field for a frame. A `forget` frame may be written to `out` ahead of it.
-    pub fn lend(&mut self, attachments: &[Attachment], out: &mut BytesMut) -> Vec<u8> {
-        // Only the main socket carries lists, and a `forget` must keep its place among them.
+    /// Gives the `attachments` field for a frame. This may first add a `forget` frame to `out`.
+    pub fn write_attachments(&mut self, attachments: &[Attachment], out: &mut BytesMut) -> Vec<u8> {
+        // A `forget` must arrive in order with the lists. Writing it only before a list keeps it on the main socket.
         if attachments.iter().any(|attachment| matches!(attachment, Attachment::List(_))) {
-            self.lists.sweep(out);
+            self.lists.forget_unused(out);
         }
         let mut field = Vec::new();
         for attachment in attachments {
@@ -39,10 +39,12 @@ impl Handles {
                     self.functions.insert(self.last, function.clone());
                     write!(field, "{}", self.last).ok();
                 }
-                Attachment::List(items) => self.lists.lend(items, &mut field),
+                Attachment::List(items) => self.lists.write(items, &mut field),
             }
         }
-        field.extend((!field.is_empty()).then_some(b']'));
+        if !field.is_empty() {
+            field.push(b']');
+        }
         field
     }
 
@@ -69,18 +71,20 @@ impl Callable for Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
-        self.link.handler_seats.lock().remove(&self.handle);
+        self.link.handler_plugins.lock().remove(&self.handle);
         self.link.send(Verb::Release, self.handle, &Payload::default());
     }
 }
 
-/// An attachment from the worker, before its lists are matched with those that the call lent.
+/// An attachment from the worker, before its lists are matched with those that the call carried.
 pub(super) enum Incoming {
     Function(Function),
     List(EditedList),
 }
 
 impl Link {
+    /// Reads the `attachments` field of a frame. A positive number is a function of the worker, a negative one is a
+    /// function of the host that comes back, and anything else is a list.
     pub(super) fn receive(&self, field: &[u8]) -> std::io::Result<Vec<Incoming>> {
         if field.is_empty() {
             return Ok(Vec::new());
@@ -101,10 +105,10 @@ impl Link {
     }
 }
 
-pub(super) fn resolve(incoming: Vec<Incoming>, lent: &[Attachment]) -> Result<Vec<Attachment>, Error> {
+pub(super) fn resolve(incoming: Vec<Incoming>, sent: &[Attachment]) -> Result<Vec<Attachment>, Error> {
     let resolve = |incoming| match incoming {
         Incoming::Function(function) => Some(Attachment::Function(function)),
-        Incoming::List(edited) => edited.resolve(lent),
+        Incoming::List(edited) => edited.resolve(sent),
     };
     let all = incoming.into_iter().map(resolve).collect::<Option<_>>();
     all.ok_or_else(|| ErrorKind::Errored.because("it returned a list that it was not given"))

@@ -17,19 +17,20 @@ use crate::frame::{self, Verb};
 /// What the worker has been sent of lists.
 #[derive(Default)]
 pub(super) struct Lists {
+    /// The items that the worker has, by number. The pointer tells whether the host still has the item too.
     items: HashMap<u64, Weak<dyn Any + Send + Sync>>,
     /// The numbers in the last list that began with each item.
     latest: HashMap<u64, Vec<u64>>,
     /// How many numbers those lists have in all.
     listed: usize,
-    /// How many items were alive at the last sweep.
-    swept: usize,
+    /// How many items were left after the last `forget`.
+    items_after_forget: usize,
 }
 
 impl Lists {
     /// Writes `{ "first", "kept", "items" }`. The list begins with `kept` items of the last one that had this `first`.
     /// For the rest, `items` has a number for each that the worker has, and `[number, item]` for each other one.
-    pub fn lend(&mut self, items: &[SharedItem], field: &mut Vec<u8>) {
+    pub fn write(&mut self, items: &[SharedItem], field: &mut Vec<u8>) {
         let first = items.first().map_or(0, SharedItem::number);
         let latest = self.latest.entry(first).or_default();
         let kept = items.iter().zip(&*latest).take_while(|(item, number)| item.number() == **number).count();
@@ -37,13 +38,17 @@ impl Lists {
         latest.splice(kept.., items[kept..].iter().map(SharedItem::number));
         write!(field, r#"{{"first":{first},"kept":{kept},"items":["#).ok();
         for (index, item) in items[kept..].iter().enumerate() {
-            field.extend((index > 0).then_some(b','));
+            if index > 0 {
+                field.push(b',');
+            }
             let mut digits = itoa::Buffer::new();
             let number = digits.format(item.number()).as_bytes();
             if let Entry::Vacant(unsent) = self.items.entry(item.number()) {
                 unsent.insert(item.liveness());
                 let json = item.json().unwrap_or(Bytes::from_static(b"null"));
-                [b"[", number, b",", &json, b"]"].iter().for_each(|piece| field.extend_from_slice(piece));
+                for piece in [b"[", number, b",", &json, b"]"] {
+                    field.extend_from_slice(piece);
+                }
             } else {
                 field.extend_from_slice(number);
             }
@@ -51,15 +56,20 @@ impl Lists {
         field.extend_from_slice(b"]}");
     }
 
-    /// Now and then, has the worker forget all lists, and the items that nothing holds any more. Lists outgrow the items
-    /// when an earlier stage makes a conversation begin at another message each time.
-    pub fn sweep(&mut self, out: &mut BytesMut) {
-        if self.items.len() > self.swept + self.swept / 4 + 64 || self.listed > 8 * self.items.len() {
-            let gone: Vec<_> =
-                self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
-            (self.latest, self.listed, self.swept) = (HashMap::default(), 0, self.items.len());
-            frame::write(out, Verb::Forget, 0, b"", b"", format!("{gone:?}").as_bytes());
+    /// Once enough has piled up, tells the worker to forget all lists, and the items that the host no longer has.
+    pub fn forget_unused(&mut self, out: &mut BytesMut) {
+        let has_many_new_items = self.items.len() > self.items_after_forget + self.items_after_forget / 4 + 64;
+        // This happens when an earlier stage makes a conversation begin at another message each time.
+        let has_many_lists = self.listed > 8 * self.items.len();
+        if !has_many_new_items && !has_many_lists {
+            return;
         }
+        let gone: Vec<_> =
+            self.items.extract_if(|_, item| item.strong_count() == 0).map(|(number, _)| number).collect();
+        self.latest = HashMap::default();
+        self.listed = 0;
+        self.items_after_forget = self.items.len();
+        frame::write(out, Verb::Forget, 0, b"", b"", format!("{gone:?}").as_bytes());
     }
 }
 
@@ -74,9 +84,9 @@ pub(super) struct EditedList {
 }
 
 impl EditedList {
-    /// `None` if it names something that was not lent.
-    pub fn resolve(self, lent: &[Attachment]) -> Option<Attachment> {
-        let Attachment::List(before) = lent.get(self.of)? else { return None };
+    /// `None` if it names something that the call did not carry.
+    pub fn resolve(self, sent: &[Attachment]) -> Option<Attachment> {
+        let Attachment::List(before) = sent.get(self.of)? else { return None };
         let Some(kept) = self.kept else { return Some(Attachment::List(before.clone())) };
         let mut items = before.get(..kept)?.to_vec();
         for item in self.items {

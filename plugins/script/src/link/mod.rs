@@ -1,9 +1,10 @@
-//! The connection to one worker: calls in both directions, and the plugins seated there.
+//! The connection to one worker: calls in both directions, and the plugins that are set up there.
 
+mod derived;
 mod handles;
 mod hooks;
-mod inlet;
 mod lists;
+mod reader;
 mod serve;
 mod transform;
 mod unknown_hook;
@@ -24,52 +25,59 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::frame::{self, Frame, FrameDecoder, MAX_FRAME, Verb};
 use handles::Handles;
-use inlet::Inlet;
+use reader::FrameReader;
+#[cfg(test)]
+pub(crate) use unknown_hook::UnknownHook;
 
 /// How many calls may wait for one worker's answers. More are refused as overloaded.
 const MAX_PENDING: usize = 4096;
 
-/// So many frames are written without waiting for more, so that the worker works on them while callers go on.
+/// Once this many frames have gathered they are written, so that the worker can start on them while callers add more.
 const BATCH: usize = 16;
 
 pub(crate) struct Link {
     this: Weak<Self>,
     socket: SocketWriter,
-    /// Transforms take turns on this one.
+    /// The second socket, on which the worker blocks while a transform reads. One transform at a time has it.
     blocking: tokio::sync::Mutex<FramedRead<Socket, FrameDecoder>>,
     state: Mutex<State>,
+    /// Wakes the task that writes the frames which have gathered.
     unsent: Notify,
     /// Tells the reader that a frame from the worker is likely to follow.
     sent_alone: Notify,
     /// Counts the frames that have come in, as a sign of life.
-    heard: AtomicU64,
+    frames_received: AtomicU64,
     /// The context of each plugin that is set up here, by its number in the worker.
-    pub seats: Mutex<HashMap<u32, Context>>,
-    /// The plugin of each hook handler, by handle.
-    handler_seats: Mutex<HashMap<u64, u32>>,
+    pub plugins: Mutex<HashMap<u32, Context>>,
+    /// The number of each hook handler's plugin, by the handler's handle.
+    handler_plugins: Mutex<HashMap<u64, u32>>,
     /// The plugin that was running when the worker died, if that is known.
-    culprit: OnceLock<u32>,
-    /// Set to have the worker killed, with the reason.
-    verdict: OnceLock<String>,
-    condemned: CancellationToken,
+    failed_plugin: OnceLock<u32>,
+    /// Why the worker is to be killed. It is set before `kill` is cancelled.
+    kill_reason: OnceLock<String>,
+    kill: CancellationToken,
+    /// Why the worker ended. It is set before `ended` is cancelled.
     cause: OnceLock<String>,
     ended: CancellationToken,
 }
 
 #[derive(Default)]
 struct State {
+    /// Frames that have not been written yet.
     out: BytesMut,
     /// How many frames have joined `out` since the last write.
     gathered: usize,
     /// The worker is gone, though why may not be known yet.
     is_broken: bool,
     last_id: u64,
+    /// The host's calls that wait for an answer.
     pending: foldhash::HashMap<u64, oneshot::Sender<Answer>>,
+    /// The worker's calls that the host is working on. Dropping a guard cancels the work.
     serving: HashMap<u64, DropGuard>,
     handles: Handles,
 }
 
-/// An answer, with the functions it names already counted, so that dropping it releases them.
+/// A worker's answer. It owns the worker's functions that it names, so they are released even if nobody reads it.
 pub(crate) struct Answer {
     frame: Frame,
     attachments: Vec<handles::Incoming>,
@@ -78,19 +86,22 @@ pub(crate) struct Answer {
 /// A call that was sent. Dropping it before its answer cancels it.
 pub(crate) struct Pending<'a> {
     link: &'a Link,
+    /// It is 0 once the call has been answered.
     id: u64,
     answer: oneshot::Receiver<Answer>,
-    /// An answer names unchanged items of these by number.
-    lent: &'a [Attachment],
+    /// The attachments of the call. The answer refers to their lists instead of repeating unchanged items.
+    sent: &'a [Attachment],
 }
 
-pub(crate) enum Unsent {
+/// Why a call was not sent.
+pub(crate) enum SendError {
+    /// The worker is gone.
     Broken,
     Overloaded(Error),
 }
 
 impl Link {
-    /// Also gives the work of reading and writing, which ends with the reason why the connection did.
+    /// Gives the link, and a future that does its reading and writing until the connection ends.
     pub fn new(
         (incoming, socket): (SocketReader, SocketWriter),
         blocking: Socket,
@@ -102,12 +113,12 @@ impl Link {
             state: Mutex::default(),
             unsent: Notify::new(),
             sent_alone: Notify::new(),
-            heard: AtomicU64::new(0),
-            seats: Mutex::default(),
-            handler_seats: Mutex::default(),
-            culprit: OnceLock::new(),
-            verdict: OnceLock::new(),
-            condemned: CancellationToken::new(),
+            frames_received: AtomicU64::new(0),
+            plugins: Mutex::default(),
+            handler_plugins: Mutex::default(),
+            failed_plugin: OnceLock::new(),
+            kill_reason: OnceLock::new(),
+            kill: CancellationToken::new(),
             cause: OnceLock::new(),
             ended: CancellationToken::new(),
         });
@@ -124,21 +135,21 @@ impl Link {
     pub async fn call(&self, target: &str, input: Payload) -> Result<Payload, Error> {
         let mut pending = match self.send_call(target.as_bytes(), &input) {
             Ok(pending) => pending,
-            Err(Unsent::Overloaded(error)) => return Err(error),
-            Err(Unsent::Broken) => return Err(self.ended().await),
+            Err(SendError::Overloaded(error)) => return Err(error),
+            Err(SendError::Broken) => return Err(self.ended().await),
         };
         let answer = pending.answer().await?;
         pending.read(answer)
     }
 
-    fn send_call<'a>(&'a self, target: &[u8], input: &'a Payload) -> Result<Pending<'a>, Unsent> {
+    fn send_call<'a>(&'a self, target: &[u8], input: &'a Payload) -> Result<Pending<'a>, SendError> {
         let (answered, answer) = oneshot::channel();
         let mut state = self.state.lock();
-        // The host's own calls are few, and a probe must get through just when there are many others.
+        // Only hooks and functions are limited. The host's other calls are few, and they must reach a busy worker.
         let is_traffic = target.starts_with(b"hook") || target.starts_with(b"fn");
         if is_traffic && (state.pending.len() >= MAX_PENDING || state.out.len() > MAX_FRAME) {
             let waiting = state.pending.len();
-            return Err(Unsent::Overloaded(
+            return Err(SendError::Overloaded(
                 ErrorKind::Overloaded.because(format!("{waiting} calls are waiting for its worker")),
             ));
         }
@@ -146,23 +157,23 @@ impl Link {
         let id = state.last_id;
         self.push(&mut state, Verb::Call, id, target, input);
         if state.is_broken {
-            return Err(Unsent::Broken);
+            return Err(SendError::Broken);
         }
         state.pending.insert(id, answered);
-        Ok(Pending { link: self, id, answer, lent: &input.attachments })
+        Ok(Pending { link: self, id, answer, sent: &input.attachments })
     }
 
     fn send(&self, verb: Verb, id: u64, payload: &Payload) {
         self.push(&mut self.state.lock(), verb, id, b"", payload);
     }
 
-    /// A lone frame is written at once. Under load, frames gather for the writer and share a write.
+    /// Queues a frame. If nothing else is under way it is written at once. Otherwise frames gather and share a write.
     fn push(&self, state: &mut State, verb: Verb, id: u64, target: &[u8], payload: &Payload) {
         if state.is_broken {
             return;
         }
         let was_idle = state.out.is_empty();
-        let attachments = state.handles.lend(&payload.attachments, &mut state.out);
+        let attachments = state.handles.write_attachments(&payload.attachments, &mut state.out);
         frame::write(&mut state.out, verb, id, target, &attachments, &payload.json);
         let is_alone = if verb == Verb::Call { state.pending.is_empty() } else { verb != Verb::Release };
         state.gathered += 1;
@@ -181,9 +192,12 @@ impl Link {
         match self.socket.write_now(&state.out) {
             Ok(written) => state.out.advance(written),
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
-            Err(_) => (state.is_broken, state.out) = (true, BytesMut::new()),
+            Err(_) => {
+                state.is_broken = true;
+                state.out = BytesMut::new();
+            }
         }
-        // One large event must not keep its buffer for good.
+        // A buffer that one large event has grown to over 4 MiB is freed.
         if state.out.is_empty() && state.out.try_reclaim(4 << 20) {
             state.out = BytesMut::new();
         }
@@ -196,13 +210,13 @@ impl Link {
             tokio::task::yield_now().await;
             while !self.flush() {
                 if let Err(error) = self.socket.writable().await {
-                    return self.condemn(format!("its worker cannot be written to: {error}"));
+                    return self.request_kill(format!("its worker cannot be written to: {error}"));
                 }
             }
         }
     }
 
-    /// Says whether all is written.
+    /// Writes what the socket has room for, and says whether that was everything.
     fn flush(&self) -> bool {
         let mut state = self.state.lock();
         if !state.out.is_empty() {
@@ -212,9 +226,9 @@ impl Link {
     }
 
     async fn read(self: &Arc<Self>, incoming: SocketReader) -> std::io::Result<()> {
-        let mut frames = Inlet::new(incoming);
+        let mut frames = FrameReader::new(incoming);
         while let Some(frame) = frames.next(&self.sent_alone).await? {
-            self.heard.fetch_add(1, Relaxed);
+            self.frames_received.fetch_add(1, Relaxed);
             let attachments = self.receive(&frame.attachments)?;
             match frame.verb {
                 Verb::Call => self.serve(frame, attachments),
@@ -231,14 +245,15 @@ impl Link {
         Ok(())
     }
 
-    /// What is taken out of the state must be dropped after the lock, since dropping it may send a frame.
+    /// Takes something out of the state, and unlocks before the caller drops it. Dropping it may send a frame, which
+    /// needs the lock.
     fn take<T>(&self, take: impl FnOnce(&mut State) -> T) -> T {
         take(&mut self.state.lock())
     }
 
     /// How many frames the worker has sent.
-    pub fn heard(&self) -> u64 {
-        self.heard.load(Relaxed)
+    pub fn frames_received(&self) -> u64 {
+        self.frames_received.load(Relaxed)
     }
 
     /// How many calls wait for its answer.
@@ -247,25 +262,34 @@ impl Link {
     }
 
     /// Has the worker killed.
-    pub fn condemn(&self, why: String) {
-        self.verdict.get_or_init(|| why);
-        self.condemned.cancel();
+    pub fn request_kill(&self, why: String) {
+        self.kill_reason.get_or_init(|| why);
+        self.kill.cancel();
     }
 
-    pub async fn condemned(&self) -> String {
-        self.condemned.cancelled().await;
-        self.verdict.get().cloned().unwrap_or_default()
+    /// Waits for [`Link::request_kill`], and gives its reason.
+    pub async fn kill_requested(&self) -> String {
+        self.kill.cancelled().await;
+        self.kill_reason.get().cloned().unwrap_or_default()
     }
 
-    /// Crashes the plugins seated here and then fails their calls, so that a caller who tries again waits.
-    pub fn end(&self, cause: String, culprit: Option<u32>) {
+    /// Records that the worker has ended. `running_plugin` is the number of the plugin whose code ran last.
+    ///
+    /// Its plugins are crashed before their calls fail, so that a caller who tries again waits for their restart.
+    pub fn end(&self, cause: String, running_plugin: Option<u32>) {
         self.state.lock().is_broken = true;
-        let seats = std::mem::take(&mut *self.seats.lock());
-        let culprit = culprit.and_then(|number| seats.get(self.culprit.get_or_init(|| number))).map(Context::id);
-        for ctx in seats.values() {
-            match culprit.filter(|culprit| *culprit != ctx.id()) {
-                Some(culprit) => ctx.crash_as_bystander(format!("plugin \"{culprit}\" shares its worker, and {cause}")),
-                None => ctx.crash(&cause),
+        let plugins = std::mem::take(&mut *self.plugins.lock());
+        let mut failed_id = None;
+        if let Some(number) = running_plugin {
+            self.failed_plugin.get_or_init(|| number);
+            failed_id = plugins.get(&number).map(Context::id);
+        }
+        for ctx in plugins.values() {
+            match failed_id {
+                Some(id) if id != ctx.id() => {
+                    ctx.crash_as_bystander(format!("plugin \"{id}\" shares its worker, and {cause}"))
+                }
+                _ => ctx.crash(&cause),
             };
         }
         self.cause.get_or_init(|| cause);
@@ -285,7 +309,7 @@ impl Link {
 }
 
 impl Pending<'_> {
-    /// Cancelling this loses nothing.
+    /// Waits for the answer. After being cancelled it can be called again.
     async fn answer(&mut self) -> Result<Answer, Error> {
         let answer = (&mut self.answer).await;
         self.id = 0;
@@ -296,7 +320,8 @@ impl Pending<'_> {
     }
 
     fn read(&self, Answer { frame, attachments }: Answer) -> Result<Payload, Error> {
-        let payload = Payload { json: frame.body, attachments: handles::resolve(attachments, self.lent)? };
+        let payload =
+            Payload { json: derived::json_of(frame.body)?, attachments: handles::resolve(attachments, self.sent)? };
         if frame.verb == Verb::Ok { Ok(payload) } else { Err(payload.decode()?) }
     }
 }

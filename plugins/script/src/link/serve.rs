@@ -12,10 +12,10 @@ use hookyard_actors::{Context, Error, ErrorKind, Registration};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::Link;
 use super::handles::{self, Incoming, Remote};
 use super::transform::ScriptTransform;
 use super::unknown_hook::UnknownHook;
+use super::{Link, derived};
 use crate::frame::{Frame, Verb};
 
 /// How many of a worker's calls may be under way in the host.
@@ -25,7 +25,7 @@ type Work = BoxFuture<'static, Result<Payload, Error>>;
 
 /// A hook or a transform that a script registers.
 #[derive(Deserialize)]
-struct Offer {
+struct NewRegistration {
     name: String,
     function: Function,
     provider: Option<String>,
@@ -48,19 +48,26 @@ impl Link {
     }
 
     fn reply(&self, id: u64, outcome: Result<Payload, Error>) {
+        // A call with id 0 wants no answer.
+        if id == 0 {
+            return;
+        }
         match outcome {
-            _ if id == 0 => {}
             Ok(answer) => self.send(Verb::Ok, id, &answer),
             Err(error) => self.send(Verb::Fail, id, &Payload::plain(&error).unwrap_or_default()),
         }
     }
 
-    /// The target is the method, then the plugin's number or a function's handle, then the depth in hooks.
+    /// Starts the work that a frame asks for. Its target is `<method> <subject> <depth>`: the subject is a plugin's
+    /// number or a function's handle, and the depth is how many hook chains the call is inside.
     fn begin(self: &Arc<Self>, frame: &Frame, attachments: Vec<Incoming>) -> Result<Work, Error> {
-        let input = Payload { json: frame.body.clone(), attachments: handles::resolve(attachments, &[])? };
+        let input =
+            Payload { json: derived::json_of(frame.body.clone())?, attachments: handles::resolve(attachments, &[])? };
         let mut words = frame.words();
         let method = words.next().unwrap_or_default();
-        let [subject, depth] = [(); 2].map(|()| words.next().and_then(|word| word.parse::<u64>().ok()).unwrap_or(0));
+        let mut next_number = || words.next().and_then(|word| word.parse::<u64>().ok()).unwrap_or(0);
+        let subject = next_number();
+        let depth = next_number();
         if self.state.lock().serving.len() >= MAX_SERVING {
             return Err(ErrorKind::Overloaded.because(format!("{MAX_SERVING} calls to the host are under way")));
         }
@@ -69,7 +76,7 @@ impl Link {
             let function = self.state.lock().handles.get(subject).ok_or_else(gone)?;
             return Ok(at_depth(depth as u32, async move { function.call(input).await }).boxed());
         }
-        let ctx = self.seats.lock().get(&(subject as u32)).cloned().ok_or_else(gone)?;
+        let ctx = self.plugins.lock().get(&(subject as u32)).cloned().ok_or_else(gone)?;
         let nothing = || std::future::ready(Ok(Payload::default())).boxed();
         Ok(match method {
             "hook" => self.add_hook(&ctx, subject as u32, input.decode()?)?,
@@ -104,35 +111,35 @@ impl Link {
         })
     }
 
-    fn add_hook(self: &Arc<Self>, ctx: &Context, seat: u32, offer: Offer) -> Result<Work, Error> {
-        let hook = match NamedHook::find(&offer.name) {
+    fn add_hook(self: &Arc<Self>, ctx: &Context, plugin: u32, new: NewRegistration) -> Result<Work, Error> {
+        let hook = match NamedHook::find(&new.name) {
             Ok(hook) => hook,
             Err(_) => {
-                UnknownHook::of_v2(offer.name).report(ctx);
+                UnknownHook::of_v2(new.name).report(ctx);
                 return Ok(std::future::ready(Ok(Payload::default())).boxed());
             }
         };
-        let stage = WorkerStage { worker: self.clone(), handler: offer.handle()?, function: offer.function };
-        self.handler_seats.lock().insert(stage.handler, seat);
-        Ok(disposable(hook.register(ctx, stage, offer.provider.as_deref())))
+        let stage = WorkerStage { worker: self.clone(), handler: new.handle()?, function: new.function };
+        self.handler_plugins.lock().insert(stage.handler, plugin);
+        Ok(disposable(hook.register(ctx, stage, new.provider.as_deref())))
     }
 
-    fn add_transform(self: &Arc<Self>, ctx: &Context, offer: Offer) -> Result<Work, Error> {
-        let transform = ScriptTransform { link: self.clone(), handle: offer.handle()?, _function: offer.function };
-        Ok(disposable(NamedDomain::find(ctx, &offer.name)?.transform(ctx, Arc::new(transform))))
+    fn add_transform(self: &Arc<Self>, ctx: &Context, new: NewRegistration) -> Result<Work, Error> {
+        let transform = ScriptTransform { link: self.clone(), handle: new.handle()?, _function: new.function };
+        Ok(disposable(NamedDomain::find(ctx, &new.name)?.transform(ctx, Arc::new(transform))))
     }
 }
 
-impl Offer {
+impl NewRegistration {
     fn handle(&self) -> Result<u64, Error> {
-        let remote = self.function.target::<Remote>();
-        remote
-            .map(|remote| remote.handle)
-            .ok_or_else(|| ErrorKind::Invalid.because("expected a function of the plugin's"))
+        match self.function.target::<Remote>() {
+            Some(remote) => Ok(remote.handle),
+            None => Err(ErrorKind::Invalid.because("expected a function of the plugin's")),
+        }
     }
 }
 
-/// A script gets a registration as the function that disposes it.
+/// Answers a registration with a function, which the script calls to dispose it.
 fn disposable(registered: BoxFuture<'static, Result<Registration, Error>>) -> Work {
     let dispose = |registration: Registration| {
         Callback::new(move |()| {

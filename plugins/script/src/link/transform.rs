@@ -16,6 +16,7 @@ use crate::frame::{self, Frame, Verb};
 pub(super) struct ScriptTransform {
     pub link: Arc<Link>,
     pub handle: u64,
+    /// The worker keeps the transform for as long as this is held.
     pub _function: Function,
 }
 
@@ -25,7 +26,7 @@ impl RemoteTransform for ScriptTransform {
             let (link, target) = (&self.link, format!("transform {}", self.handle));
             let mut socket = link.blocking.lock().await;
             // A worker that is left in the middle of a transform would wait on its socket for ever.
-            let unfinished = scopeguard::guard((), |()| link.condemn("a transform did not finish".into()));
+            let unfinished = scopeguard::guard((), |()| link.request_kill("a transform did not finish".into()));
             let mut finished = std::pin::pin!(link.call(&target, Payload::default()));
             let last_batch = loop {
                 tokio::select! {
@@ -44,18 +45,19 @@ impl RemoteTransform for ScriptTransform {
 }
 
 impl ScriptTransform {
+    /// Applies a batch of reads and writes, and gives the frame that answers it.
     fn answer(&self, batch: Frame, editor: &mut dyn Drafts) -> Result<BytesMut, Error> {
         let attachments = self.link.receive(&batch.attachments).map_err(|error| ErrorKind::Invalid.because(error))?;
-        let is_ahead = batch.id == 0;
+        let wants_no_answer = batch.id == 0;
         let (verb, answer) =
             match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
-                // Nobody waits for the answer to writes that were sent ahead.
-                outcome if is_ahead => return outcome.map(|_| BytesMut::new()),
+                // The worker sends long runs of writes early, and goes on without waiting.
+                outcome if wants_no_answer => return outcome.map(|_| BytesMut::new()),
                 Ok(rows) => (Verb::Ok, rows),
                 Err(error) => (Verb::Fail, Payload::plain(&error)?),
             };
         let mut out = BytesMut::new();
-        let attachments = self.link.state.lock().handles.lend(&answer.attachments, &mut out);
+        let attachments = self.link.state.lock().handles.write_attachments(&answer.attachments, &mut out);
         frame::write(&mut out, verb, batch.id, b"", &attachments, &answer.json);
         Ok(out)
     }

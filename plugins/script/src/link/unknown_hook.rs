@@ -2,6 +2,7 @@
 
 use hookyard_actors::Context;
 use hookyard_actors::hook::NamedHook;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strsim::damerau_levenshtein;
 
@@ -12,14 +13,14 @@ const WORKER_HOOKS: [&str; 2] = ["aisdk.sdk", "aisdk.language"];
 const MAX_NAME: usize = 100;
 
 /// A hook that a script tried to register.
-#[derive(Deserialize)]
-pub(super) struct UnknownHook {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct UnknownHook {
     name: String,
     /// It is there if the plugin is written for v1, whose hooks only the worker knows.
     v1: Option<V1Hooks>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct V1Hooks {
     /// Every hook of v1.
     known: Vec<String>,
@@ -47,7 +48,7 @@ impl UnknownHook {
         let mut is_fatal = is_near_miss(&name, nearest);
         if let Some(v1) = &self.v1 {
             defect = format!("{}: {defect}", v1.place);
-            // A plugin may offer one hook under two names, to suit several versions of OpenCode.
+            // A plugin may new one hook under two names, to suit several versions of OpenCode.
             is_fatal &= !v1.registered.iter().any(|registered| registered == nearest);
         }
         if is_fatal {

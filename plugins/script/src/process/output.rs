@@ -18,6 +18,7 @@ pub(crate) struct Output(Mutex<Lines>);
 struct Lines {
     name: String,
     last: VecDeque<String>,
+    /// When the current second began, and how many lines have been printed in it.
     second: Instant,
     in_second: usize,
 }
@@ -26,8 +27,12 @@ impl Output {
     pub(super) fn capture(child: &mut Child, name: &str) -> Arc<Self> {
         let lines = Lines { name: name.to_owned(), last: VecDeque::new(), second: Instant::now(), in_second: 0 };
         let output = Arc::new(Self(Mutex::new(lines)));
-        child.stdout.take().map(|pipe| tokio::spawn(output.clone().read(pipe)));
-        child.stderr.take().map(|pipe| tokio::spawn(output.clone().read(pipe)));
+        if let Some(stdout) = child.stdout.take() {
+            tokio::spawn(output.clone().read(stdout));
+        }
+        if let Some(stderr) = child.stderr.take() {
+            tokio::spawn(output.clone().read(stderr));
+        }
         output
     }
 
@@ -53,7 +58,8 @@ impl Output {
 impl Lines {
     fn add(&mut self, line: &str) {
         if self.second.elapsed() > Duration::from_secs(1) {
-            (self.second, self.in_second) = (Instant::now(), 0);
+            self.second = Instant::now();
+            self.in_second = 0;
         }
         self.in_second += 1;
         if self.in_second <= LINES_PER_SECOND {

@@ -23,7 +23,9 @@ let lastHook = 0
 /** What the hooks made of each model, and for which options. A change of hooks empties it. */
 const resolved = new Map<string, { options: string; language: Language | undefined }>()
 
-const forget = (hook: Hook): void => void (hooks.delete(hook) && resolved.clear())
+function forget(hook: Hook): void {
+  if (hooks.delete(hook)) resolved.clear()
+}
 
 /** The model call being served. An SDK outlives it, so its `fetch` must look it up. */
 const serving = new AsyncLocalStorage<{ plugin: Plugin; request: ModelRequest; abort: Cancellable }>()
@@ -104,7 +106,12 @@ export const aisdk: Domain = {
         })
         hooks.add(hook)
         resolved.clear()
-        return { dispose: async () => (forget(hook), void (await withdraw.call(null))) }
+        return {
+          async dispose() {
+            forget(hook)
+            await withdraw.call(null)
+          },
+        }
       }),
   }),
 }

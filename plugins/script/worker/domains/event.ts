@@ -1,4 +1,4 @@
-import { blame } from "../black-box.ts"
+import { noteRunningPlugin } from "../crash-file.ts"
 import type { Plugin } from "../plugin.ts"
 import { Cancellable } from "../task.ts"
 import type { HostFunction } from "../values.ts"
@@ -20,8 +20,9 @@ export async function* subscribe(
   reader.onCancel(() => pulling?.cancel())
   try {
     while (!reader.isCancelled) {
-      for (const each of await pull.call(null, (pulling = new Cancellable()))) {
-        blame(plugin.number)
+      pulling = new Cancellable()
+      for (const each of await pull.call(null, pulling)) {
+        noteRunningPlugin(plugin.number)
         if (!reader.isCancelled) yield each
       }
     }

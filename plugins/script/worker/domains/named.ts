@@ -1,4 +1,4 @@
-// References and MCP servers are values under a name, where the host has rows that hold both.
+// Plugins see references and MCP servers as values under a name. In the host, each is a row with the name and the value.
 import type { Drafts } from "../drafts.ts"
 import type { Callback } from "../plugin.ts"
 import type { Domain } from "./mod.ts"

@@ -42,12 +42,12 @@ export const provider: Domain = {
       },
       add(definition: Identified & { info?: Identified }) {
         providers.add(definition)
-        models(definition?.info?.id ?? "").doubt()
+        models(definition?.info?.id ?? "").markStale()
       },
       update: providers.update,
       remove(id: string) {
         providers.remove(id)
-        models(id).doubt()
+        models(id).markStale()
       },
       models: {
         set: (id: string, definitions: unknown) => drafts.call("models.set", { id, models: definitions }),

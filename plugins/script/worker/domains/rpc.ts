@@ -51,7 +51,7 @@ const failingAs = (type: string, convert: () => unknown): Promise<unknown> =>
 const decoded = (schema: unknown, json: unknown, plugin: Plugin): unknown =>
   codecOf(schema, "input", plugin).decode(isEffect(schema) ? (json ?? null) : json)
 const isEffect = (schema: unknown): boolean => Object(schema) === schema && "ast" in (schema as object)
-/** What a Standard Schema let out has been through it already, so only an Effect Schema has anything left to undo. */
+/** Decodes what a service sent. Its sender has applied a Standard Schema already, so only an Effect Schema is applied. */
 const received = (schema: unknown, json: unknown, plugin: Plugin): unknown =>
   isEffect(schema) ? decoded(schema, json, plugin) : json
 
@@ -70,7 +70,7 @@ function serve(method: Method, handler: Callback, plugin: Plugin): Export<{ inpu
         output: await failingAs("rpc.invalid_output", () => codecOf(method.output, "output", plugin).encode(result)),
       }
     } catch (thrown) {
-      // The failure of a call that the handler made is no verdict on its own input or output.
+      // An RpcError with a cause is the failure of a call that the handler made, and not one of this method's errors.
       if (!(thrown instanceof RpcError) || thrown.cause) throw thrown
       const data = await codecOf(method.errors?.[thrown.type], "output", plugin).encode(thrown.data)
       return { error: { type: thrown.type, message: thrown.message, data } }

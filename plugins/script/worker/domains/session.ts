@@ -4,9 +4,9 @@ import type { Domain } from "./mod.ts"
 
 /**
  * A session is not idle until its hooks and tools return, so one that awaits `wait` for it would do so for ever.
- * It may also leave the call running and return, and only time tells the two apart.
+ * It may also start the call and return without awaiting it. So the call fails only if the hook still runs after this long.
  */
-const PATIENCE_MS = 2000
+const WAIT_LIMIT_MS = 2000
 
 /** Whether the session's execution is waiting for this task. Prompts, titles and generations run beside it. */
 function holdsUp(task: Task | undefined, sessionID: unknown): boolean {
@@ -24,7 +24,7 @@ export const session: Domain = {
         if (!holdsUp(task, input?.sessionID)) return plugin.call("session.wait", input, caller)
         const waiting = new Cancellable()
         caller?.onCancel(() => waiting.cancel())
-        const timer = setTimeout(() => holdsUp(task, input?.sessionID) && waiting.cancel(), PATIENCE_MS)
+        const timer = setTimeout(() => holdsUp(task, input?.sessionID) && waiting.cancel(), WAIT_LIMIT_MS)
         try {
           return await plugin.call("session.wait", input, waiting)
         } catch (error) {

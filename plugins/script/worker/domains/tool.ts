@@ -1,7 +1,9 @@
+import { ReceivedValues } from "../derived.ts"
 import { messageOf } from "../errors.ts"
 import { andThen, type Callback, type Plugin } from "../plugin.ts"
 import { codecOf } from "../schemas.ts"
 import type { Task } from "../task.ts"
+import type { ToolContext } from "../types.ts"
 import type { HostFunction } from "../values.ts"
 import type { Domain } from "./mod.ts"
 
@@ -14,15 +16,11 @@ interface Tool {
 }
 
 /** The host's side of a call. `host` takes progress, permission checks and calls of other tools. */
-export interface WireContext {
-  sessionID: string
-  agent: string
-  messageID: string
-  id: string
+export interface WireContext extends ToolContext {
   host: HostFunction
 }
 
-/** Where a plugin's context keeps the host's, so that it survives being spread and handed to another executor. */
+/** The key under which a tool's context keeps the host's. A spread copy keeps it too, for another executor to use. */
 export const WIRE = Symbol("the host's tool context")
 
 function toContext(wire: WireContext, plugin: Plugin, task: Task): object {
@@ -47,6 +45,8 @@ function toWire(tool: Tool, plugin: Plugin): unknown {
     const output = codecOf(tool.output, "output", plugin)
     const run = async (execute: Callback, [json, context]: [unknown, WireContext], task: Task): Promise<unknown> => {
       task.about = context
+      task.received = new ReceivedValues()
+      task.received.add(task.inputText, [json])
       try {
         const returned = await plugin.flavour.settle(
           execute.call(tool, await input.decode(json), toContext(context, plugin, task)),

@@ -1,4 +1,4 @@
-// A flavour is how a plugin spells "later": with Promises or with Effects. The context is the same for both.
+// A plugin's flavour is how it does asynchronous work: with Promises or with Effects. Both get the same context.
 import type { Plugin } from "../plugin.ts"
 import type { Cancellable, Task } from "../task.ts"
 import { effectFlavour } from "./effect.ts"

@@ -28,7 +28,10 @@ export function promiseFlavour(plugin: Plugin, setup: Callback): Flavour {
       const reader = following(signal)
       const items = open(reader)[Symbol.asyncIterator]()
       // A generator's own `return` would queue behind the read under way, which may never end.
-      const end = (): unknown => (reader.cancel(), items.return?.())
+      const end = (): unknown => {
+        reader.cancel()
+        return items.return?.()
+      }
       const iterator = { next: () => items.next(), return: end, [Symbol.asyncIterator]: (): unknown => iterator }
       return iterator
     },

@@ -2,26 +2,16 @@
 import { HostError, messageOf } from "../errors.ts"
 import type { Callback, Plugin } from "../plugin.ts"
 import { Cancellable, type Task } from "../task.ts"
+import type { HttpRequest, HttpResponse } from "../types.ts"
 import { Export, type HostFunction } from "../values.ts"
 import type { Shape } from "./run.ts"
 
 /** Gives the next chunk in base64, or null at the end. */
 type Pull = HostFunction<null, string | null>
 
-interface WireMessage {
-  headers: Record<string, string>
-  body: Pull
-}
+type WireRequest = Omit<HttpRequest, "body"> & { body: Pull }
 
-interface WireRequest extends WireMessage {
-  url: string
-  method: string
-  exchange?: string
-}
-
-export interface WireResponse extends WireMessage {
-  status: number
-}
+export type WireResponse = Omit<HttpResponse, "body"> & { body: Pull }
 
 /** The host's body behind each stream that nobody has read from. */
 const untouched = new WeakMap<ReadableStream, { pull: Pull }>()
@@ -36,7 +26,8 @@ function toStream(pull: Pull): ReadableStream<Uint8Array> {
   const source = {
     async pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
       untouched.delete(stream)
-      const chunk = await origin.pull.call(null, (reading = new Cancellable()))
+      reading = new Cancellable()
+      const chunk = await origin.pull.call(null, reading)
       if (chunk !== null) return controller.enqueue(Buffer.from(chunk, "base64"))
       controller.close()
       origin.pull.release()
@@ -58,7 +49,7 @@ function fromMessage(message: Request | Response, plugin: Plugin): { headers: ob
   if (!body) return { headers, body: null }
   const original = body.locked ? undefined : untouched.get(body)?.pull
   if (original) {
-    // The answer that hands it back is sent first.
+    // The answer names this function of the host, so it may be released only after the answer has been sent.
     setImmediate(() => original.release())
     return { headers, body: original }
   }
@@ -101,7 +92,7 @@ export const exportFetch = (fetch: Callback, plugin: Plugin): Export<WireRequest
     }
   })
 
-/** The object that left this worker's request hook, brought up to date, unless another worker has replaced it. */
+/** The `Request` that left this worker's request hook, with the headers as sent. A later stage may have replaced it. */
 function recall(sent: WireRequest): Request | undefined {
   const request = requests.get(sent.exchange ?? "")
   requests.delete(sent.exchange ?? "")

@@ -1,24 +1,19 @@
 // The event of `tool.execute.after`, whose `error` is an Error to plugins.
 import { messageOf } from "../errors.ts"
+import type { ToolError } from "../types.ts"
 import type { Shape } from "./run.ts"
-
-interface ToolError {
-  message: string
-  metadata?: unknown
-}
 
 export const outcomeShape: Shape = (event) => {
   const sent = event.error as ToolError | undefined
-  if (sent)
-    event.error = Object.assign(
-      new Error(sent.message),
-      { _tag: "Tool.Error" },
-      sent.metadata ? { metadata: sent.metadata } : {},
-    )
+  if (sent) {
+    const fields = sent.metadata ? { metadata: sent.metadata } : {}
+    event.error = Object.assign(new Error(sent.message), { _tag: "Tool.Error" }, fields)
+  }
   return () => {
     const error = event.error as ToolError | undefined
     if (!error) return event
-    const message = error.message === sent?.message ? error.message : undefined
-    return { ...event, error: { message: message ?? messageOf(error), metadata: error.metadata } }
+    // `messageOf` would put a description in place of an empty message.
+    const message = sent && error.message === sent.message ? sent.message : messageOf(error)
+    return { ...event, error: { message, metadata: error.metadata } }
   }
 }

@@ -1,4 +1,4 @@
-// Running neighbouring hooks on one event.
+// Running the handlers that follow each other in a chain on one event, and answering with their edits.
 import { editsOf } from "../edits.ts"
 import { HostError, messageOf } from "../errors.ts"
 import type { Frame } from "../frame.ts"
@@ -18,7 +18,7 @@ export type Shape = (event: Event, plugin: Plugin) => () => object
 const conversationShape: Shape = (event) => {
   const lists = Object.entries(event).filter((entry): entry is [string, SharedList] => entry[1] instanceof SharedList)
   for (const [key, list] of lists) list.expose(event, key, key === "tools")
-  // OpenCode leaves it out here, where the hook's name says it.
+  // OpenCode's event has no `kind` in these hooks, whose names tell it.
   const { kind } = event
   event.kind = undefined
   return () => {
@@ -72,7 +72,8 @@ function routeOf(target: string): Route {
   for (const route of recent) if (route.target === target) return route
   const [depth = 0, timed, ...handles] = target.split(" ").slice(1).map(Number)
   const route = { target, depth, isTimed: timed === 1, handlers: handles.map(exported) as Handler[] }
-  if (recent.unshift(route) > ROUTES_KEPT) recent.pop()
+  recent.unshift(route)
+  if (recent.length > ROUTES_KEPT) recent.pop()
   return route
 }
 
@@ -96,7 +97,7 @@ class Crossing {
     if (route.isTimed) this.began = Bun.nanoseconds()
   }
 
-  /** Stays synchronous for as long as the handlers do. */
+  /** Runs the handlers from index `first` on. It makes a Promise only if one of them has to wait. */
   runFrom(first: number): Encoded | Promise<Encoded> {
     const { event, task } = this
     const { handlers } = this.route
@@ -107,7 +108,7 @@ class Crossing {
       const returned = callback(event)
       const pending = returned === undefined ? undefined : plugin.flavour.settle(returned, task)
       if (pending instanceof Promise) return this.resumeAfter(pending, index)
-      this.lap()
+      this.recordTime()
     }
     try {
       return this.encodeEdits()
@@ -125,13 +126,16 @@ class Crossing {
 
   private resumeAfter(pending: Promise<unknown>, index: number): Promise<Encoded> {
     this.task.since = performance.now()
-    return pending.then(() => (this.lap(), this.runFrom(index + 1)))
+    return pending.then(() => {
+      this.recordTime()
+      return this.runFrom(index + 1)
+    })
   }
 
-  private lap(): void {
+  private recordTime(): void {
     if (!this.route.isTimed) return
     const now = Bun.nanoseconds()
-    this.task.note += `${now - this.began} `
+    this.task.times += `${now - this.began} `
     this.began = now
   }
 }

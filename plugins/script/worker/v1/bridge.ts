@@ -1,4 +1,4 @@
-// What the parts of the v1 adapter share: one plugin's context, and the way to its author.
+// What the parts of the v1 adapter share: one plugin's context, and the reporting of its problems.
 import type { Members } from "../context.ts"
 import type { Plugin } from "../plugin.ts"
 import { currentTask, type Task } from "../task.ts"
@@ -80,22 +80,22 @@ export class Bridge {
     await (this.ready ??= this.hasStarted.promise.then(() => this.call("plugin.ready")))
   }
 
-  /** Reports a problem, at the first line of code that has `clue`. */
-  warn(clue: string | RegExp, problem: string): void {
-    this.plugin.warn(`${this.placeOf(clue)}: ${problem}`)
+  /** Reports a problem, at the first line of code that has `search`. */
+  warn(search: string | RegExp, problem: string): void {
+    this.plugin.warn(`${this.placeOf(search)}: ${problem}`)
   }
 
-  /** Reports an invalid hook or definition, at the first line of code that has `clue`. */
-  reportDefect(clue: string, defect: string): void {
-    this.plugin.reportDefect(`${this.placeOf(clue)}: ${defect}`)
+  /** Reports an invalid hook or definition, at the first line of code that has `search`. */
+  reportDefect(search: string, defect: string): void {
+    this.plugin.reportDefect(`${this.placeOf(search)}: ${defect}`)
   }
 
-  /** The file and number of the first line of code that has `clue`, or else the plugin's entry file. */
-  placeOf(clue: string | RegExp): string {
-    const pattern = typeof clue === "string" ? new RegExp(`(?<![\\w.])${RegExp.escape(clue)}(?![\\w.])`) : clue
-    const isClue = (line: string): boolean => pattern.test(line) && !/^\s*(\/[/*]|\*|import\b)/.test(line)
+  /** The file and number of the first line of code that has `search`, or else the plugin's entry file. */
+  placeOf(search: string | RegExp): string {
+    const pattern = typeof search === "string" ? new RegExp(`(?<![\\w.])${RegExp.escape(search)}(?![\\w.])`) : search
+    const isMatch = (line: string): boolean => pattern.test(line) && !/^\s*(\/[/*]|\*|import\b)/.test(line)
     for (const [file, text] of Object.entries(this.sources)) {
-      const line = text.split("\n").findIndex(isClue)
+      const line = text.split("\n").findIndex(isMatch)
       if (line >= 0) return `${file}:${line + 1}`
     }
     return this.plugin.entry

@@ -1,13 +1,8 @@
 // Providers, models and credentials in v1's shapes.
 import type { Auth, Model, Provider } from "@opencode-ai/sdk"
+import type { ModelRef } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { Fields } from "./names.ts"
-
-export interface ModelRef {
-  providerID: string
-  id: string
-  variant?: string
-}
 
 interface Settings {
   name: string

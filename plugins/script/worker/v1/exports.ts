@@ -7,8 +7,8 @@ import type { Bridge } from "./bridge.ts"
 export interface Factory {
   name: string
   create: (input: PluginInput, options: object | undefined) => unknown
-  /** Its export says that it is meant as one, so a throw is a failure to start. */
-  isMeant: boolean
+  /** The name of its export marks it as a plugin, so if it throws, the start fails. */
+  isSurelyPlugin: boolean
 }
 
 const serverOf = (value: unknown): unknown => (value as { server?: unknown } | null | undefined)?.server
@@ -22,8 +22,8 @@ export function factoriesOf(module: Record<string, unknown>): Factory[] {
   for (const name of Object.keys(exported).sort()) {
     const create = serverOf(exported[name]) ?? exported[name]
     if (!isCallable(create)) continue
-    const factory = found.get(create) ?? { name, create, isMeant: false }
-    factory.isMeant ||= /^(default$|server$|[A-Z])|[pP]lugin$/.test(name)
+    const factory = found.get(create) ?? { name, create, isSurelyPlugin: false }
+    factory.isSurelyPlugin ||= /^(default$|server$|[A-Z])|[pP]lugin$/.test(name)
     found.set(create, factory)
   }
   return [...found.values()]
@@ -40,7 +40,7 @@ export function idOf(module: Record<string, unknown>, written: string): string {
   return names.findLast(isTelling) ?? written
 }
 
-/** Hooks have functions, or tools or methods that do. Data alone is what a helper returns. */
+/** Tells a plugin's hooks from a helper's result, which has neither functions nor keys that look like a hook's name. */
 function isHooks(value: unknown): value is Hooks {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return false
   const isHook = ([name, member]: [string, unknown]): boolean =>
@@ -57,7 +57,7 @@ export async function instantiate(
 ): Promise<void> {
   const { options } = bridge.context
   const thrown: unknown[] = []
-  for (const { name, create, isMeant } of factories) {
+  for (const { name, create, isSurelyPlugin } of factories) {
     const mistaken = (outcome: string): void =>
       bridge.warn(
         name,
@@ -69,11 +69,11 @@ export async function instantiate(
       if (isHooks(hooks)) all.push(hooks)
       else mistaken("returned no hooks")
     } catch (error) {
-      if (isMeant) throw error
+      if (isSurelyPlugin) throw error
       thrown.push(error)
       mistaken(`threw (${messageOf(error)})`)
     }
   }
-  // With no plugin beside it, what threw was the plugin, and it may be a guard.
+  // If no export gave hooks, the one that threw must have been the plugin. It may be a guard, so the start fails.
   if (all.length === 0 && thrown.length > 0) throw thrown[0]
 }

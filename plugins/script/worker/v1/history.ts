@@ -1,21 +1,20 @@
 // The history of a model request in v1's shape, and the way back. There a tool's result is part of its call.
 import type { Message, Part, ToolPart } from "@opencode-ai/sdk"
+import type { ToolResultValue } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import { assistantInfo, contentOf, partMaker, textOf, toMessages, toolPart, userInfo } from "./messages.ts"
-import type { Call, Content, Place, Stored, WithParts } from "./messages.ts"
-import { respell, type Fields } from "./names.ts"
+import type { Call, Place, Stored, WithParts } from "./messages.ts"
+import { renameArguments, type Fields } from "./names.ts"
 import { Recent } from "./recent.ts"
 
-type Result =
-  { type: "text"; value: string } | { type: "content"; value: Content[] } | { type: "json" | "error"; value: unknown }
-
+/** The host's `Part`, with the fields of all its kinds side by side. */
 interface SentPart {
   type: string
   text?: string
   id?: string
   name?: string
   input?: Fields
-  result?: Result
+  result?: ToolResultValue
   mediaType?: string
   media?: string
   filename?: string
@@ -49,8 +48,12 @@ export class History {
     const groups = new Map<string, Group>()
     let last: Group | undefined
     for (const [at, message] of sent.entries()) {
-      if (message.role === "tool" && last) last.push(message)
-      else groups.set(message.id && !groups.has(message.id) ? message.id : `msg_unstored${at}`, (last = [message]))
+      if (message.role === "tool" && last) {
+        last.push(message)
+        continue
+      }
+      last = [message]
+      groups.set(message.id && !groups.has(message.id) ? message.id : `msg_unstored${at}`, last)
     }
     const before = new Map(groups.entries().map(([id, group]) => [id, this.show(id, group, place)]))
     const messages = structuredClone([...before.values()])
@@ -61,7 +64,7 @@ export class History {
     })
   }
 
-  /** Reads only as far back as there are messages that are new here. */
+  /** Fetches from the store the facts of the messages that have not been seen here before. */
   private async learn(sent: Sent[], place: Place): Promise<void> {
     const unknown = sent.flatMap(({ id }) => (id && this.facts.get(id) === undefined ? [id] : []))
     if (unknown.length === 0) return
@@ -102,7 +105,7 @@ export class History {
   }
 }
 
-function outcome(result: Result | undefined): Omit<Call["state"], "input"> {
+function outcome(result: ToolResultValue | undefined): Omit<Call["state"], "input"> {
   if (!result) return { status: "running" }
   if (result.type === "content") return { status: "completed", content: result.value }
   const text = typeof result.value === "string" ? result.value : JSON.stringify(result.value)
@@ -111,7 +114,7 @@ function outcome(result: Result | undefined): Omit<Call["state"], "input"> {
   return { status: "error", error: { type: "tool.execution", message } }
 }
 
-function resultOf({ state }: ToolPart): Result {
+function resultOf({ state }: ToolPart): ToolResultValue {
   if (state.status !== "completed") {
     const message = state.status === "error" ? state.error : "the call did not finish"
     return { type: "error", value: { error: { type: "tool.execution", message }, content: [] } }
@@ -152,7 +155,7 @@ function restore({ info, parts }: WithParts, group: Group | undefined, shown: Wi
         if (answer && isUnchanged)
           results.push({ ...answer, content: answer.content.filter(({ id }) => id === part.callID) })
         else results.push({ role: "tool", content: [{ ...call, type: "tool-result", result: resultOf(part) }] })
-        return [{ ...origin, ...call, type: "tool-call", input: respell(call.name, part.state.input) }]
+        return [{ ...origin, ...call, type: "tool-call", input: renameArguments(call.name, part.state.input) }]
       }
       default:
         return origin ? [origin] : []

@@ -1,8 +1,8 @@
 // Stored sessions and messages in v1's shapes, where a message is `info` and a list of parts.
 import type { AssistantMessage, FilePart, Message, Part, Session, ToolPart, UserMessage } from "@opencode-ai/sdk"
 import { host } from "../host.ts"
-import type { ModelRef } from "./catalog.ts"
-import { respell, v1Tool, type Fields } from "./names.ts"
+import type { Content, Failure, ModelRef, Prompt as HostPrompt } from "../types.ts"
+import { renameArguments, v1Tool, type Fields } from "./names.ts"
 
 export interface WithParts {
   info: Message
@@ -15,14 +15,6 @@ export interface HostSession extends Pick<Session, "id" | "projectID" | "parentI
   model?: ModelRef
   time: { created: number; updated: number; busy?: number }
 }
-
-export interface Failure {
-  type: string
-  message: string
-  status?: number
-}
-
-export type Content = { type: "text"; text: string } | { type: "file"; uri: string; mime: string; name?: string }
 
 export interface Span {
   created: number
@@ -78,7 +70,9 @@ export const partOf = (
 export function partMaker(sessionID: string, messageID: string): (type: string, fields?: object) => Part {
   const counts: Record<string, number> = {}
   return (type, fields) => {
-    const key = `${type}${(counts[type] = (counts[type] ?? -1) + 1)}`
+    const count = counts[type] ?? 0
+    counts[type] = count + 1
+    const key = `${type}${count}`
     return { ...partOf(sessionID, messageID, key), type, ...fields } as Part
   }
 }
@@ -126,7 +120,10 @@ export function assistantInfo(message: Stored, place: Place): AssistantMessage &
 export function toolPart(sessionID: string, messageID: string, { id, name, state, time: span }: Call): ToolPart {
   const part = { ...partOf(sessionID, messageID, id), type: "tool", callID: id, tool: v1Tool(name) } as const
   const { content = [], metadata = {} } = state
-  const [input, time] = [respell(name, state.input), { start: span.created, end: span.completed ?? span.created }]
+  const [input, time] = [
+    renameArguments(name, state.input),
+    { start: span.created, end: span.completed ?? span.created },
+  ]
   if (state.status === "pending") return { ...part, state: { status: "pending", input, raw: "" } }
   if (state.status === "running")
     return { ...part, state: { status: "running", input, metadata, time: { start: time.start } } }
@@ -184,9 +181,7 @@ export function toMessages(stored: Stored[], start: Place): WithParts[] {
   })
 }
 
-export interface Prompt {
-  text: string
-  files?: { uri: string; name?: string }[]
+export interface Prompt extends HostPrompt {
   /** What a command's template was filled in for. */
   command?: { name: string; arguments: string }
 }

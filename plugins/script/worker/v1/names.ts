@@ -41,14 +41,14 @@ function otherName(tool: string, name: string): string {
  * A v2 tool's arguments in the other version's spelling, either way. The two names trade places, so a call that has
  * both cannot show a guard one value and give the tool another.
  */
-export function respell<T>(tool: string, input: T): T {
+export function renameArguments<T>(tool: string, input: T): T {
   if (!ARGUMENTS.has(tool) || !isFields(input)) return input
   return Object.fromEntries(Object.entries(input).map(([name, value]) => [otherName(tool, name), value])) as T
 }
 
-/** Like `respell`, for the JSON Schema of the arguments. */
-export function respellSchema(tool: string, schema: unknown): unknown {
+/** Like `renameArguments`, for the JSON Schema of the arguments. */
+export function renameInSchema(tool: string, schema: unknown): unknown {
   if (!ARGUMENTS.has(tool) || !isFields(schema)) return schema
   const required = (schema.required as string[] | undefined)?.map((name) => otherName(tool, name))
-  return { ...schema, properties: respell(tool, schema.properties), required }
+  return { ...schema, properties: renameArguments(tool, schema.properties), required }
 }

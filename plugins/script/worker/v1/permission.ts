@@ -1,23 +1,12 @@
 // Permission requests and rules in v1's shapes.
 import type { Permission } from "@opencode-ai/sdk"
+import type { Evaluation, Rule } from "../types.ts"
 import { isFields, v1Tool, type Fields } from "./names.ts"
 
-export type Effect = "allow" | "ask" | "deny"
-
-export interface Check {
+/** An evaluation, or the request that asks the user about it. */
+export interface Check extends Pick<Evaluation, "sessionID" | "action" | "resources" | "metadata" | "source"> {
   id?: string
-  sessionID: string
-  action: string
-  resources: string[]
   save?: string[]
-  metadata?: Fields
-  source?: { messageID: string; id: string }
-}
-
-export interface Rule {
-  action: string
-  resource: string
-  effect: Effect
 }
 
 /** OpenCode 1 has had two shapes, one with `type` and `pattern` and one with `permission` and `patterns`. This is both. */

@@ -108,6 +108,18 @@ async fn a_helper_and_a_plugin_that_registers_nothing_are_reported() {
 }
 
 #[tokio::test]
+async fn helpers_and_hooks_that_put_nothing_in_force_do_not_count_as_registered() {
+    let files = [
+        ("helper.ts", "export function isBad(call) { return !!call?.input?.bad }"),
+        ("idle.ts", "export default async () => ({ tool: {}, dispose() {} })"),
+    ];
+    let report = problems(&files).await;
+    for (file, _) in files {
+        assert_problem(&report, file, &["registers nothing"]);
+    }
+}
+
+#[tokio::test]
 async fn what_shows_only_at_run_time_is_reported_then() {
     let project = Project::new().await;
     project.write(

@@ -3,12 +3,13 @@ import { existsSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
 import type { Project } from "@opencode-ai/sdk"
+import type { ModelRef } from "../../types.ts"
 import { HostError } from "../../errors.ts"
 import { host } from "../../host.ts"
 import type { Bridge } from "../bridge.ts"
-import { providers, toCredential, type ModelRef } from "../catalog.ts"
+import { providers, toCredential } from "../catalog.ts"
 import { readConfig } from "../config.ts"
-import { respellSchema, v1Tool, type Fields } from "../names.ts"
+import { renameInSchema, v1Tool, type Fields } from "../names.ts"
 import { permissionOf } from "../permission.ts"
 import type { Call, Routes } from "./mod.ts"
 
@@ -113,7 +114,7 @@ export const projectRoutes: Routes = {
     (await bridge.call<Tool[]>("tool.list")).map(({ id, description, input }) => ({
       id: v1Tool(id),
       description,
-      parameters: respellSchema(id, input),
+      parameters: renameInSchema(id, input),
     })),
   "GET /mcp": async ({ bridge }) =>
     Object.fromEntries(

@@ -1,12 +1,12 @@
 // The client's calls on sessions.
 import type { Part } from "@opencode-ai/sdk"
+import type { Rule } from "../../types.ts"
 import { HostError } from "../../errors.ts"
 import type { Bridge } from "../bridge.ts"
 import { placeOf } from "../hooks/chat.ts"
 import { toMessage, toMessages, toPrompt, toSession, userInfo } from "../messages.ts"
 import type { HostSession, Stored, WithParts } from "../messages.ts"
 import { v2Tool } from "../names.ts"
-import type { Rule } from "../permission.ts"
 import type { Call, Routes } from "./mod.ts"
 import { toast } from "./project.ts"
 

@@ -1,31 +1,20 @@
 // The hooks from a prompt to the model's answer.
 import type { Hooks } from "@opencode-ai/plugin"
 import type { Part } from "@opencode-ai/sdk"
+import type { AnswerText, ModelRef, ModelRequest, PromptEvent } from "../../types.ts"
+import type { Conversation as HostConversation, ModelCall as HostModelCall } from "../../types.ts"
 import type { Bridge } from "../bridge.ts"
-import { provider, toModel, type HostModel, type ModelRef } from "../catalog.ts"
+import { provider, toModel, type HostModel } from "../catalog.ts"
 import { History, type Sent } from "../history.ts"
 import { partOf, toPrompt, userInfo, type HostSession, type Place, type Prompt } from "../messages.ts"
-import { inOrderOf, type Fields } from "../names.ts"
+import { inOrderOf } from "../names.ts"
 import type { Attach } from "./mod.ts"
 
-export interface ModelCall {
-  sessionID: string
-  agent: string
-  model: ModelRef
-}
+type ModelCall = Pick<HostModelCall, "sessionID" | "agent" | "model">
 
-export interface Conversation extends ModelCall {
-  system: { type: string; text: string }[]
-  messages: Sent[]
-  options: Fields
-  result?: unknown
-}
+export type Conversation = Omit<HostConversation, "messages"> & { messages: Sent[] }
 
-interface Prompted {
-  sessionID: string
-  messageID: string
-  prompt: Prompt
-}
+type Prompted = PromptEvent & { prompt: Prompt }
 
 type Input = Parameters<NonNullable<Hooks["chat.params"]>>[0]
 
@@ -146,7 +135,7 @@ export const params: Attach<"chat.params"> = async (bridge, hook) => {
 }
 
 export const headers: Attach<"chat.headers"> = (bridge, hook) =>
-  bridge.hook("session.model.request", async (event: ModelCall & { headers: Record<string, string> }) => {
+  bridge.hook("session.model.request", async (event: ModelRequest) => {
     const output = { headers: {} }
     await hook(await inputOf(bridge, event), output)
     Object.assign(event.headers, output.headers)
@@ -167,12 +156,9 @@ export const smallModel: Attach<"experimental.provider.small_model"> = (bridge, 
   })
 
 export const textComplete: Attach<"experimental.text.complete"> = (bridge, hook) =>
-  bridge.hook(
-    "session.experimental.text",
-    async (event: Omit<Prompted, "prompt"> & { ordinal: number; text: string }) => {
-      const { id: partID, sessionID, messageID } = partOf(event.sessionID, event.messageID, `text${event.ordinal}`)
-      const output = { text: event.text }
-      await hook({ sessionID, messageID, partID }, output)
-      event.text = output.text
-    },
-  )
+  bridge.hook("session.experimental.text", async (event: AnswerText) => {
+    const { id: partID, sessionID, messageID } = partOf(event.sessionID, event.messageID, `text${event.ordinal}`)
+    const output = { text: event.text }
+    await hook({ sessionID, messageID, partID }, output)
+    event.text = output.text
+  })

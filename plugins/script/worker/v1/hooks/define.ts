@@ -4,7 +4,7 @@ import { WIRE, type WireContext } from "../../domains/tool.ts"
 import { host } from "../../host.ts"
 import type { Bridge } from "../bridge.ts"
 import { contentOf } from "../messages.ts"
-import { isFields, respell, respellSchema, v2Tool, type Fields } from "../names.ts"
+import { isFields, renameArguments, renameInSchema, v2Tool, type Fields } from "../names.ts"
 import type { Attach } from "./mod.ts"
 
 interface HostContext extends Pick<ToolContext, "sessionID" | "messageID" | "agent"> {
@@ -124,8 +124,9 @@ export const define: Attach<"tool"> = async (bridge, definitions) => {
       editor.add({
         name: id,
         description: definition.description,
-        input: respellSchema(id, input),
-        execute: (args: Fields, context: HostContext) => execute(bridge, name, definition, respell(id, args), context),
+        input: renameInSchema(id, input),
+        execute: (args: Fields, context: HostContext) =>
+          execute(bridge, name, definition, renameArguments(id, args), context),
       })
     }
   })
