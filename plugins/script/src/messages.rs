@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hookyard_actors::Location;
+use hookyard_actors::domains::tool::v1::V1Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub(crate) struct Greeting<'a> {
     pub operations: Vec<&'a str>,
     /// The folder of the packages that the host supplies.
     pub provided: &'a Path,
+    /// The built-in tools that OpenCode 1 knows by other names.
+    pub v1_tools: &'a [V1Tool],
 }
 
 /// The program that runs the plugin.

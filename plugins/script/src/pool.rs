@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use hookyard_actors::Location;
+use hookyard_actors::domains::tool::v1;
 use hookyard_actors::operation::Operation;
 use hookyard_actors::wire::{MARKER, MAX_BYTES};
 use include_dir::{Dir, include_dir};
@@ -99,6 +100,7 @@ impl Scripts {
             location: &self.0.location,
             operations: Operation::all().map(|operation| operation.name).collect(),
             provided: &self.0.toolchain.provided,
+            v1_tools: v1::TOOLS,
         }
     }
 }

@@ -170,6 +170,8 @@ export type Greeting = {
   operations: Array<string>
   /** The folder of the packages that the host supplies. */
   provided: string
+  /** The built-in tools that OpenCode 1 knows by other names. */
+  v1Tools: Array<V1Tool>
 }
 
 /** A worker's answer when it is asked why an event is late. */
@@ -540,4 +542,17 @@ export type V1Hooks = {
   registered: Array<string>
   /** The file and line of the unknown one. */
   place: string
+}
+
+/** A built-in tool of OpenCode 1. */
+// prettier-ignore
+export type V1Tool = {
+  /** Its name in v1. */
+  v1: string
+  /** Its name in v2, if v2 has it. */
+  v2: string | null
+  /** The action that permission rules know it by in v2. */
+  action: string
+  /** The arguments that were renamed, each as its name in v1 and in v2. */
+  arguments: Array<Array<string>>
 }

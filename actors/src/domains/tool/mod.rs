@@ -5,6 +5,7 @@ mod context;
 mod definition;
 mod result;
 mod schema;
+pub mod v1;
 
 use std::sync::Arc;
 

@@ -8,6 +8,7 @@ mod reader;
 mod serve;
 mod transform;
 mod unknown_hook;
+mod v1_permission;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::handles::{self, Incoming, Remote};
 use super::transform::ScriptTransform;
 use super::unknown_hook::UnknownHook;
-use super::{Link, derived};
+use super::{Link, derived, v1_permission};
 use crate::frame::{Frame, Verb};
 
 /// How many of a worker's calls may be under way in the host.
@@ -97,6 +97,7 @@ impl Link {
                 input.decode::<UnknownHook>()?.report(&ctx);
                 nothing()
             }
+            "v1.permission" => std::future::ready(v1_permission::merge(&input)).boxed(),
             "declare" => {
                 ctx.declare(input.decode::<String>()?);
                 nothing()

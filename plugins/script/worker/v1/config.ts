@@ -10,13 +10,13 @@ const SECTIONS = ["agent", "mode", "command", "provider", "mcp", "permission", "
 export async function readConfig(bridge: Bridge): Promise<Fields> {
   const config = await bridge.call<Fields>("config.get")
   const both = (key: string): Fields => ({ ...(config[key] as Fields), ...(config[`${key}s`] as Fields) })
-  const agents = Object.entries(both("agent") as Record<string, Fields>).map(([name, agent]) => {
-    const { permissions, system, ...rest } = agent
-    return [
-      name,
-      { ...rest, ...(system ? { prompt: system } : {}), ...(permissions ? { permission: permissionOf(agent) } : {}) },
-    ]
-  })
+  const agents: [string, Fields][] = []
+  for (const [name, agent] of Object.entries(both("agent") as Record<string, Fields>)) {
+    const { permissions, system, ...shown } = agent
+    if (system) shown.prompt = system
+    if (permissions) shown.permission = await permissionOf(bridge, agent)
+    agents.push([name, shown])
+  }
   const model = config.model as string | { providerID: string; model: string } | undefined
   return {
     ...config,
@@ -24,7 +24,7 @@ export async function readConfig(bridge: Bridge): Promise<Fields> {
     agent: Object.fromEntries(agents),
     command: both("command"),
     provider: both("provider"),
-    permission: permissionOf(config),
+    permission: await permissionOf(bridge, config),
   }
 }
 

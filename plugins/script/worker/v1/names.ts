@@ -1,27 +1,19 @@
-// The built-in tools that v1 and v2 call, or whose arguments they call, by different names.
+// Translating the names of built-in tools and their arguments between v1 and v2, by the host's table.
+import { host } from "../host.ts"
 
 export type Fields = Record<string, unknown>
 
-const TOOLS = new Map(Object.entries({ shell: "bash", subagent: "task", patch: "apply_patch" }))
+/** What v1 calls a tool or an action of v2. */
+export const v1Tool = (name: string): string => host.v1Tools.find(({ v2 }) => v2 === name)?.v1 ?? name
 
-/** By the tool's v2 name. */
-const ARGUMENTS = new Map<string, [string, string][]>([
-  ["read", [["path", "filePath"]]],
-  ["edit", [["path", "filePath"]]],
-  ["write", [["path", "filePath"]]],
-  ["skill", [["id", "name"]]],
-  [
-    "subagent",
-    [
-      ["agent", "subagent_type"],
-      ["sessionID", "task_id"],
-    ],
-  ],
-])
+export const v2Tool = (name: string): string => host.v1Tools.find(({ v1 }) => v1 === name)?.v2 ?? name
 
-export const v1Tool = (name: string): string => TOOLS.get(name) ?? name
+/** The action that permission rules know a tool by. */
+export const v2Action = (name: string): string =>
+  host.v1Tools.find(({ v1, v2 }) => v1 === name || v2 === name)?.action ?? name
 
-export const v2Tool = (name: string): string => TOOLS.entries().find(([, old]) => old === name)?.[0] ?? name
+/** The pairs of names of a v2 tool's renamed arguments. */
+const renamedArguments = (tool: string): string[][] => host.v1Tools.find(({ v2 }) => v2 === tool)?.arguments ?? []
 
 export const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value)
@@ -33,7 +25,7 @@ export function inOrderOf(model: Fields, fields: Fields): Fields {
 }
 
 function otherName(tool: string, name: string): string {
-  const pair = ARGUMENTS.get(tool)?.find((each) => each.includes(name))
+  const pair = renamedArguments(tool).find((each) => each.includes(name))
   return pair?.find((each) => each !== name) ?? name
 }
 
@@ -42,13 +34,13 @@ function otherName(tool: string, name: string): string {
  * both cannot show a guard one value and give the tool another.
  */
 export function renameArguments<T>(tool: string, input: T): T {
-  if (!ARGUMENTS.has(tool) || !isFields(input)) return input
+  if (renamedArguments(tool).length === 0 || !isFields(input)) return input
   return Object.fromEntries(Object.entries(input).map(([name, value]) => [otherName(tool, name), value])) as T
 }
 
 /** Like `renameArguments`, for the JSON Schema of the arguments. */
 export function renameInSchema(tool: string, schema: unknown): unknown {
-  if (!ARGUMENTS.has(tool) || !isFields(schema)) return schema
+  if (renamedArguments(tool).length === 0 || !isFields(schema)) return schema
   const required = (schema.required as string[] | undefined)?.map((name) => otherName(tool, name))
   return { ...schema, properties: renameArguments(tool, schema.properties), required }
 }

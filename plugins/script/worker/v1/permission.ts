@@ -1,7 +1,8 @@
 // Permission requests and rules in v1's shapes.
 import type { Permission } from "@opencode-ai/sdk"
-import type { Evaluation, Rule } from "../types.ts"
-import { isFields, v1Tool, type Fields } from "./names.ts"
+import type { Evaluation } from "../types.ts"
+import type { Bridge } from "./bridge.ts"
+import { v1Tool, type Fields } from "./names.ts"
 
 /** An evaluation, or the request that asks the user about it. */
 export interface Check extends Pick<Evaluation, "sessionID" | "action" | "resources" | "metadata" | "source"> {
@@ -31,14 +32,5 @@ export function toPermission({ id, sessionID, action, resources, save, metadata,
 }
 
 /** What `tools`, `permission` and v2's `permissions` say in a config or an agent, as one v1 `permission`. */
-export function permissionOf({ tools, permission, permissions }: Fields): Fields {
-  const all: Fields = {}
-  const patterns = (value: unknown): Fields => (isFields(value) ? value : value ? { "*": value } : {})
-  for (const [tool, isOn] of Object.entries(patterns(tools))) all[v1Tool(tool)] = isOn ? "allow" : "deny"
-  for (const [action, effect] of Object.entries(patterns(permission))) all[v1Tool(action)] = effect
-  for (const { action, resource, effect } of (permissions ?? []) as Rule[]) {
-    const name = v1Tool(action)
-    all[name] = resource === "*" ? effect : { ...patterns(all[name]), [resource]: effect }
-  }
-  return all
-}
+export const permissionOf = (bridge: Bridge, { tools, permission, permissions }: Fields): Promise<Fields> =>
+  bridge.call("v1.permission", { tools, permission, permissions })

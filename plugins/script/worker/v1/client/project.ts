@@ -86,20 +86,22 @@ export const projectRoutes: Routes = {
     return true
   },
   "GET /agent": async ({ bridge }) =>
-    (await bridge.data<(Fields & { model?: ModelRef })[]>("agent.list")).map((agent) => ({
-      name: agent.id,
-      description: agent.description,
-      mode: agent.mode,
-      hidden: agent.hidden,
-      color: agent.color,
-      builtIn: agent.id === "build",
-      prompt: agent.system,
-      maxSteps: agent.steps,
-      tools: {},
-      options: {},
-      model: agent.model && { providerID: agent.model.providerID, modelID: agent.model.id },
-      permission: permissionOf(agent),
-    })),
+    Promise.all(
+      (await bridge.data<(Fields & { model?: ModelRef })[]>("agent.list")).map(async (agent) => ({
+        name: agent.id,
+        description: agent.description,
+        mode: agent.mode,
+        hidden: agent.hidden,
+        color: agent.color,
+        builtIn: agent.id === "build",
+        prompt: agent.system,
+        maxSteps: agent.steps,
+        tools: {},
+        options: {},
+        model: agent.model && { providerID: agent.model.providerID, modelID: agent.model.id },
+        permission: await permissionOf(bridge, agent),
+      })),
+    ),
   async "GET /command"({ bridge }) {
     const configured = (await readConfig(bridge)).command as Record<string, object>
     return (await bridge.data<{ name: string }[]>("command.list")).map((each) => ({

@@ -6,7 +6,7 @@ import type { Bridge } from "../bridge.ts"
 import { placeOf } from "../hooks/chat.ts"
 import { toMessage, toMessages, toPrompt, toSession, userInfo } from "../messages.ts"
 import type { HostSession, Stored, WithParts } from "../messages.ts"
-import { v2Tool } from "../names.ts"
+import { v2Action } from "../names.ts"
 import type { Call, Routes } from "./mod.ts"
 import { toast } from "./project.ts"
 
@@ -64,12 +64,12 @@ async function choose(bridge: Bridge, sessionID: string, { agent, model, variant
   if (tools) {
     const session = await bridge.call<{ permissions?: Rule[] }>("session.get", { sessionID })
     // Turning a tool on takes back an earlier denial here, and overrules no rule of the agent's.
-    const named = Object.keys(tools).map(v2Tool)
+    const named = Object.keys(tools).map(v2Action)
     const isNamed = (rule: Rule): boolean =>
       rule.resource === "*" && rule.effect === "deny" && named.includes(rule.action)
     const denied = Object.keys(tools)
       .filter((tool) => !tools[tool])
-      .map((tool) => ({ action: v2Tool(tool), resource: "*", effect: "deny" }))
+      .map((tool) => ({ action: v2Action(tool), resource: "*", effect: "deny" }))
     await bridge.call("session.update", {
       sessionID,
       permissions: [...(session.permissions ?? []).filter((rule) => !isNamed(rule)), ...denied],

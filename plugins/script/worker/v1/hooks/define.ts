@@ -4,7 +4,7 @@ import { WIRE, type WireContext } from "../../domains/tool.ts"
 import { host } from "../../host.ts"
 import type { Bridge } from "../bridge.ts"
 import { contentOf } from "../messages.ts"
-import { isFields, renameArguments, renameInSchema, v2Tool, type Fields } from "../names.ts"
+import { isFields, renameArguments, renameInSchema, v2Action, v2Tool, type Fields } from "../names.ts"
 import type { Attach } from "./mod.ts"
 
 interface HostContext extends Pick<ToolContext, "sessionID" | "messageID" | "agent"> {
@@ -84,7 +84,7 @@ async function execute(
     },
     async ask({ permission, patterns, always, metadata }) {
       await outer[WIRE].host.call({
-        permit: { action: v2Tool(permission), resources: patterns, save: always, metadata },
+        permit: { action: v2Action(permission), resources: patterns, save: always, metadata },
       })
     },
   }
