@@ -249,7 +249,7 @@ async fn plugins_stop_in_reverse_and_so_do_their_tasks_and_finalizers() {
 async fn mistakes_are_warnings_that_name_the_plugin_and_the_fix() {
     let project = Project::new().await;
     project.plugin("idle", "").plugin("typos", r#"
-        await ctx.tool.hook("execute.befor", () => {})
+        await ctx.tool.hook("execute.long.before", () => {})
         await ctx.tool.transform((editor) => editor.add({ name: "mute", input: { type: "object" }, execute() {} }))
         await ctx.tool.transform((editor) => editor.add({ name: "odd", description: "", input: { type: "thing" }, execute() {} }))
         ctx.tool.teleport?.()"#);
@@ -264,5 +264,22 @@ async fn mistakes_are_warnings_that_name_the_plugin_and_the_fix() {
         "ctx.tool.teleport",
     ] {
         assert_contains(&warnings, part);
+    }
+}
+
+#[tokio::test]
+async fn only_a_near_miss_of_a_hooks_name_stops_the_start() {
+    let v1 = |hooks: &str| format!("const f = async () => {{}}; export default async () => ({{ {hooks} }})");
+    let v2 = |call: &str| format!("export default {{ id: 'a', setup(ctx) {{ ctx.{call}, () => {{}}) }} }}");
+    for (code, starts) in [
+        (v2("session.hook('execute.before'"), false),
+        (v2("session.hook('fork'"), true),
+        (v1("'tool.executeBefore': f"), false),
+        (v1("'permission.asked': f"), true),
+        (v1("'session.compacting': f, 'experimental.session.compacting': f"), true),
+    ] {
+        let project = Project::new().await;
+        let started = project.write(".opencode/plugins/a.ts", &code).runtime().start().await;
+        assert_eq!(started.is_ok(), starts, "{code}");
     }
 }
