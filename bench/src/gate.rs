@@ -10,10 +10,13 @@ use crate::report::{Report, Run};
 use crate::table::time;
 use crate::{Case, Pace};
 
-/// How many microseconds a median and a 99th percentile may grow by on top of the tolerance. Less than this is noise.
-const SLACK_US: [f64; 2] = [50.0, 500.0];
+/// How many microseconds the median may grow by, on top of the tolerance. A smaller change is noise.
+const P50_NOISE_US: f64 = 50.0;
 
-/// What a report is held against.
+/// The same for the 99th percentile.
+const P99_NOISE_US: f64 = 500.0;
+
+/// The thresholds that a report is checked against.
 #[derive(Debug, Default)]
 pub struct Gate {
     /// The 99th percentile that every run must be within.
@@ -45,40 +48,61 @@ impl Gate {
 
     /// Every threshold that the report misses.
     pub fn misses(&self, report: &Report) -> Vec<String> {
-        let of =
-            |run: &Run| self.misses_of(run).iter().map(|miss| format!("{}: {miss}", run.title())).collect::<Vec<_>>();
+        let mut misses = Vec::new();
         if self.max_p99.is_none() && self.baseline.is_none() {
-            Vec::new()
-        } else {
-            report.runs.iter().flat_map(of).collect()
+            return misses;
         }
-    }
-
-    fn misses_of(&self, run: &Run) -> Vec<String> {
-        let (mut misses, now) = (Vec::new(), run.figures.latency_us);
-        // Calls that fail quickly, or are never made, must not pass for fast ones.
-        let failed = run.figures.failed - run.kill.as_ref().map_or(0, |kill| kill.failed);
-        misses.extend((failed > 0).then(|| format!("{failed} calls failed")));
-        misses.extend((run.unsent > 0).then(|| format!("{} calls were never sent", run.unsent)));
-        let limit = self.max_p99.map(|limit| limit.as_secs_f64() * 1e6).filter(|limit| now.p99 > *limit);
-        misses.extend(limit.map(|limit| format!("p99 is {}, over the limit of {}", time(now.p99), time(limit))));
-
-        let Some((baseline, tolerance)) = &self.baseline else { return misses };
-        let Some(before) = counterpart(baseline, &run.hook, &run.event) else { return misses };
-        if let (Some(now), Some(before)) = (&run.search, &before.search) {
-            let [now, before] = [now, before].map(|search| search.highest_rate.unwrap_or(0.0));
-            let has_fallen = now * (1.0 + tolerance) < before;
-            misses.extend(has_fallen.then(|| format!("the highest rate fell from {before}/s to {now}/s")));
-        } else {
-            let before = before.figures.latency_us;
-            let pairs = [("p50", before.p50, now.p50), ("p99", before.p99, now.p99)];
-            for ((name, before, now), slack) in pairs.into_iter().zip(SLACK_US) {
-                let has_risen = now > before * (1.0 + tolerance) + slack;
-                misses.extend(has_risen.then(|| format!("{name} rose from {} to {}", time(before), time(now))));
+        for run in &report.runs {
+            for miss in self.misses_of(run) {
+                misses.push(format!("{}: {miss}", run.title()));
             }
         }
         misses
     }
+
+    fn misses_of(&self, run: &Run) -> Vec<String> {
+        let mut misses = Vec::new();
+        // Calls that fail quickly, or are never made, must not be mistaken for fast ones.
+        let failed = run.figures.failed - run.kill.as_ref().map_or(0, |kill| kill.failed);
+        if failed > 0 {
+            misses.push(format!("{failed} calls failed"));
+        }
+        if run.unsent > 0 {
+            misses.push(format!("{} calls were never sent", run.unsent));
+        }
+        if let Some(limit) = self.max_p99 {
+            let (p99, limit) = (run.figures.latency_us.p99, limit.as_secs_f64() * 1e6);
+            if p99 > limit {
+                misses.push(format!("p99 is {}, over the limit of {}", time(p99), time(limit)));
+            }
+        }
+        if let Some((baseline, tolerance)) = &self.baseline
+            && let Some(before) = counterpart(baseline, &run.hook, &run.event)
+        {
+            misses.extend(regressions(before, run, *tolerance));
+        }
+        misses
+    }
+}
+
+/// How a run is worse than an earlier one. Runs that searched for their rate are compared by it, and others by latency.
+fn regressions(before: &Run, now: &Run, tolerance: f64) -> Vec<String> {
+    let mut regressions = Vec::new();
+    if let (Some(before), Some(now)) = (&before.search, &now.search) {
+        let (before, now) = (before.highest_rate.unwrap_or(0.0), now.highest_rate.unwrap_or(0.0));
+        if now * (1.0 + tolerance) < before {
+            regressions.push(format!("the highest rate fell from {before}/s to {now}/s"));
+        }
+        return regressions;
+    }
+    let (before, now) = (before.figures.latency_us, now.figures.latency_us);
+    let percentiles = [("p50", before.p50, now.p50, P50_NOISE_US), ("p99", before.p99, now.p99, P99_NOISE_US)];
+    for (name, before, now, noise) in percentiles {
+        if now > before * (1.0 + tolerance) + noise {
+            regressions.push(format!("{name} rose from {} to {}", time(before), time(now)));
+        }
+    }
+    regressions
 }
 
 fn counterpart<'a>(baseline: &'a Report, hook: &str, event: &str) -> Option<&'a Run> {

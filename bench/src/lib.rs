@@ -1,10 +1,10 @@
 //! The load generator behind `hookyard bench`.
 //!
-//! It is open-loop: calls fall due at a fixed rate whatever became of earlier ones, and each one's latency counts from
-//! when it was due. A stall therefore shows in every call that it held up.
+//! It is open-loop: calls are scheduled at a fixed rate, whether or not earlier ones have been answered, and each one's
+//! latency counts from its scheduled time. A stall therefore shows in every call that it delayed.
 //!
 //! A [`Plan`] sends the events of some [`Case`]s to a [`Target`] and gives a [`Report`], which can be printed, written
-//! as JSON or as a page, and held against a [`Gate`].
+//! as JSON or as a page, and checked against a [`Gate`].
 //!
 //! ```
 //! # use std::time::Duration;

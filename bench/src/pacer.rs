@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use spin_sleep::SpinSleeper;
 
-/// The kernel wakes a sleeper some tens of microseconds late, so the end of each wait is spent spinning.
+/// The operating system wakes a sleeping thread tens of microseconds late, so each wait ends by spinning.
 const SPIN_NS: u32 = 100_000;
 
 /// Says when each call is due, and keeps the generator's own lateness apart from the target's.
 pub(crate) struct Pacer {
     began: Instant,
     rate: f64,
-    /// When a generator that cost nothing would be free to send again, given how long the target has held this one up.
+    /// When the next call could start if only the target caused delays. Any later start is the generator's own lag.
     free_at: Instant,
 }
 
@@ -33,8 +33,8 @@ impl Pacer {
         start.saturating_duration_since(self.free_at)
     }
 
-    /// Notes that the target kept the generator's thread for so long.
-    pub fn held_up(&mut self, time: Duration) {
+    /// Records that the target blocked the generator's thread for `time`.
+    pub fn note_blocked(&mut self, time: Duration) {
         self.free_at += time;
     }
 }
@@ -48,7 +48,7 @@ mod tests {
         let (began, ms) = (Instant::now() - Duration::from_secs(1), Duration::from_millis(1));
         let mut pacer = Pacer::new(began, 1000.0);
         pacer.wait_for(0);
-        pacer.held_up(50 * ms);
+        pacer.note_blocked(50 * ms);
         assert_eq!(pacer.wait_for(1), began + ms);
         assert_eq!(pacer.lag(began + 50 * ms), Duration::ZERO);
         assert_eq!(pacer.lag(began + 53 * ms), 3 * ms);

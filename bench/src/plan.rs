@@ -16,21 +16,22 @@ use crate::trial::{Load, Trial};
 use crate::watch::{self, Watch};
 
 /// How long each trial of a search is.
-const PROBE: Duration = Duration::from_millis(250);
+const SEARCH_TRIAL: Duration = Duration::from_millis(250);
 
 /// The target of a search that was given none, unless the chain is too slow for it even when it is idle.
 const USUAL_TARGET: Duration = Duration::from_millis(5);
 
 /// What the rate is multiplied by, each time that the measured run fails to confirm it. The first step is small, since
 /// a short trial can hold a tenth more than the plugins can take.
-const RETREATS: [f64; 3] = [0.9, 0.8, 0.7];
+const RATE_REDUCTIONS: [f64; 3] = [0.9, 0.8, 0.7];
 
-/// How fast calls fall due.
+/// How fast calls are scheduled.
 #[derive(Clone, Copy, Debug)]
 pub enum Pace {
-    /// So many a second.
+    /// This many calls a second.
     Rate(f64),
-    /// As fast as holds this 99th percentile. Without one: 5 ms, or three times the median at a low rate if that is more.
+    /// The highest rate at which the 99th percentile is within this time. The default is 5 ms, or three times the median
+    /// at a low rate if that is more.
     Highest(Option<Duration>),
 }
 
@@ -59,7 +60,7 @@ pub struct Progress {
 }
 
 impl Plan {
-    /// Calls at this pace for so long, with no warm-up and no kill.
+    /// Makes calls at this pace for `duration`, with no warm-up and no kill.
     pub fn new(pace: Pace, duration: Duration) -> Self {
         Self { pace, duration, warmup: Duration::ZERO, kill: None }
     }
@@ -67,11 +68,11 @@ impl Plan {
     /// Runs the cases one after another. Cancelling it stops the calls.
     pub async fn run(&self, target: &Target, cases: &[Case], progress: &dyn Fn(Progress)) -> Result<Report, Error> {
         self.check(cases)?;
-        let victim = self.kill_in(cases, &target.plugins().await?)?;
+        let case_with_kill = self.case_for_kill(cases, &target.plugins().await?)?;
         let (mut total, mut watch, mut runs) = (Counts::default(), Watch::default(), Vec::new());
         for (done, case) in cases.iter().enumerate() {
             let runner = Runner { target, case, load: Load::new(target, case)?, done, progress };
-            let kill = self.kill.as_deref().filter(|_| victim == Some(done));
+            let kill = self.kill.as_deref().filter(|_| case_with_kill == Some(done));
             let (run, trial) = runner.run(self, self.duration / cases.len() as u32, kill, &mut watch).await?;
             total.add(&trial.tally.lock().counts);
             runs.push(run);
@@ -81,7 +82,7 @@ impl Plan {
 
     fn check(&self, cases: &[Case]) -> Result<(), Error> {
         let week = Duration::from_secs(7 * 24 * 3600);
-        Err(ErrorKind::Invalid.because(match self.pace {
+        let problem = match self.pace {
             Pace::Rate(rate) if !(0.01..=1e8).contains(&rate) => "the rate must be from 0.01 to 100,000,000 a second",
             _ if !(Duration::from_millis(10)..=week).contains(&self.duration) => {
                 "the duration must be from 10 ms to a week"
@@ -89,19 +90,24 @@ impl Plan {
             _ if self.warmup > week => "the warm-up must be at most a week",
             _ if cases.is_empty() => "no plugin has a hook, so there is nothing to test",
             _ => return Ok(()),
-        }))
+        };
+        Err(ErrorKind::Invalid.because(problem))
     }
 
-    /// The case in which to kill.
-    fn kill_in(&self, cases: &[Case], plugins: &[Status]) -> Result<Option<usize>, Error> {
+    /// The index of the first case whose chain has the plugin that is to be killed.
+    fn case_for_kill(&self, cases: &[Case], plugins: &[Status]) -> Result<Option<usize>, Error> {
         let Some(id) = &self.kill else { return Ok(None) };
-        let on =
-            |case: &Case| plugins.iter().filter(|plugin| is_on(plugin, case.hook)).map(|plugin| &*plugin.id).collect();
-        let candidates: Vec<Vec<&str>> = cases.iter().map(on).collect();
-        candidates.iter().position(|ids| ids.contains(&id.as_str())).map(Some).ok_or_else(|| {
-            let ids: indexmap::IndexSet<_> = candidates.into_iter().flatten().collect();
-            ErrorKind::Invalid.because(format!("cannot kill {id:?}: the plugins on the chains under test are {ids:?}"))
-        })
+        let mut on_some_chain = indexmap::IndexSet::new();
+        for (index, case) in cases.iter().enumerate() {
+            for plugin in plugins.iter().filter(|plugin| is_on(plugin, case.hook)) {
+                if plugin.id == *id {
+                    return Ok(Some(index));
+                }
+                on_some_chain.insert(&plugin.id);
+            }
+        }
+        let problem = format!("cannot kill {id:?}: the plugins on the chains under test are {on_some_chain:?}");
+        Err(ErrorKind::Invalid.because(problem))
     }
 }
 
@@ -132,14 +138,14 @@ impl Runner<'_> {
         if !plan.warmup.is_zero() {
             self.start("warming up at", rate, plan.warmup, None)?.finished().await;
         }
-        // A kill would spoil the tail at any rate.
+        // A run with a kill cannot confirm the rate, since the kill raises the 99th percentile whatever the rate is.
         let found = search.as_mut().filter(|search| search.highest_rate.is_some() && kill.is_none());
         let (mut run, mut trial) = self.measure(rate, length, kill, watch).await?;
         if let Some(found) = found {
             let holds = |run: &Run| run.unsent == 0 && run.figures.latency_us.p99 <= found.target_p99_us;
-            for retreat in RETREATS {
+            for reduction in RATE_REDUCTIONS {
                 if !holds(&run) {
-                    rate = (rate * retreat).round();
+                    rate = (rate * reduction).round();
                     (run, trial) = self.measure(rate, length, None, watch).await?;
                 }
             }
@@ -149,14 +155,19 @@ impl Runner<'_> {
     }
 
     async fn search(&self, limit: Option<Duration>) -> Result<Search, Error> {
-        let idle = self.start("trying", search::LOWEST, PROBE * 2, None)?;
+        let idle = self.start("trying", search::LOWEST, SEARCH_TRIAL * 2, None)?;
         idle.finished().await;
         let idle = idle.tally.lock().counts.latency.at(0.5);
         let limit = limit.unwrap_or(USUAL_TARGET.max(idle * 3));
         let mut generator_bound = false;
         let holds = async |rate| {
             // A trial has to be long enough for a queue to grow past the limit.
-            let trial = self.start("trying", rate, (limit.min(PROBE) * 10).clamp(PROBE, PROBE * 4), Some(limit))?;
+            let trial = self.start(
+                "trying",
+                rate,
+                (limit.min(SEARCH_TRIAL) * 10).clamp(SEARCH_TRIAL, SEARCH_TRIAL * 4),
+                Some(limit),
+            )?;
             trial.finished().await;
             let tally = trial.tally.lock();
             if !tally.held() {
@@ -181,9 +192,11 @@ impl Runner<'_> {
         let kill = OptionFuture::from(kill.map(|plugin| watch::kill(self.target, &trial, plugin, length / 3)));
         let (mut restarts, kill) = tokio::join!(watch.follow(self.target, &trial, before), kill);
         let kill = kill.transpose()?.map(|(kill, seconds)| {
-            // The time of this one is known more exactly than looking now and then can tell.
+            // Restarts are found by polling, but the exact time of this one is known.
             let seen = restarts.iter_mut().find(|restart| restart.plugin == kill.plugin && restart.seconds >= seconds);
-            seen.into_iter().for_each(|restart| restart.seconds = seconds);
+            if let Some(restart) = seen {
+                restart.seconds = seconds;
+            }
             kill
         });
         let run = Run { kill, restarts, ..trial.tally.lock().run(self.case) };

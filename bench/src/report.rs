@@ -36,7 +36,7 @@ pub struct Figures {
     pub latency_us: Latency,
     /// The calls that did not pass, by outcome.
     pub outcomes: IndexMap<String, u64>,
-    /// Why the first call that failed did.
+    /// The error of the first call that failed.
     pub first_failure: Option<String>,
     /// Each plugin's part, in the order first met.
     pub stages: Vec<Stage>,
@@ -137,9 +137,9 @@ pub struct Kill {
     pub plugin: String,
     /// The time until it was in force again, if it was within half a minute.
     pub recovery_ms: Option<f64>,
-    /// The calls meanwhile that took longer than the 99th percentile before the crash, but were answered.
+    /// The calls during the outage that took longer than the 99th percentile before the crash, but were answered.
     pub delayed: u64,
-    /// The calls meanwhile that failed.
+    /// The calls during the outage that failed.
     pub failed: u64,
 }
 

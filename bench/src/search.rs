@@ -5,27 +5,32 @@ use hookyard::Error;
 /// The rate at which a chain counts as idle. It is the lowest that is tried.
 pub(crate) const LOWEST: f64 = 10.0;
 
-const STRIDE: f64 = 4.0;
+/// What the rate is multiplied or divided by, until one rate has held and another has failed.
+const FACTOR: f64 = 4.0;
 
 /// The search ends when the rates that held and failed are this close.
 const PRECISION: f64 = 1.1;
 
-/// Strides up or down until one rate has held and another has not, and then narrows the gap between them.
+/// Raises or lowers the rate until one has held and another has failed, and then bisects between the two.
 pub(crate) async fn highest_rate(
     first: f64,
     mut holds: impl AsyncFnMut(f64) -> Result<bool, Error>,
 ) -> Result<Option<f64>, Error> {
-    let (mut held, mut failed, mut rate) = (None, None, first.round().max(LOWEST));
+    let (mut held, mut failed) = (None, None);
+    let mut rate = first.round().max(LOWEST);
     loop {
-        // One hiccup of the machine is enough to spoil a short trial, so a failure counts only the second time.
-        let outcome = if holds(rate).await? || holds(rate).await? { &mut held } else { &mut failed };
-        *outcome = Some(rate);
+        // One pause of the machine can make a short trial fail, so a rate is tried twice before it counts as failed.
+        if holds(rate).await? || holds(rate).await? {
+            held = Some(rate);
+        } else {
+            failed = Some(rate);
+        }
         rate = match (held, failed) {
             (Some(held), Some(failed)) if failed / held <= PRECISION => return Ok(Some(held)),
             (Some(held), Some(failed)) => (held * failed).sqrt().round(),
-            (Some(_), None) => rate * STRIDE,
+            (Some(_), None) => rate * FACTOR,
             (None, _) if rate <= LOWEST => return Ok(None),
-            (None, _) => (rate / STRIDE).round().max(LOWEST),
+            (None, _) => (rate / FACTOR).round().max(LOWEST),
         };
     }
 }

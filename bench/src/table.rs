@@ -5,7 +5,7 @@ use std::fmt;
 use comfy_table::{CellAlignment, ContentArrangement, presets};
 use indexmap::IndexMap;
 
-use crate::report::{Report, Run, Stage, Worker};
+use crate::report::{Kill, Report, Run, Search, Stage, Worker};
 
 /// A table's headings and rows. The first column names the row, and the others are figures.
 pub(crate) struct Table {
@@ -17,8 +17,13 @@ pub(crate) struct Table {
 pub(crate) fn time(micros: f64) -> String {
     let units = [(1e6, "s"), (1e3, "ms"), (1.0, "µs")];
     let (size, unit) = units.into_iter().find(|(size, _)| micros >= *size).unwrap_or((1e-3, "ns"));
-    let decimals =
-        if micros < 1.0 { 0 } else { usize::from(micros < 100.0 * size) + usize::from(micros < 10.0 * size) };
+    let decimals = if micros < 1.0 || micros >= 100.0 * size {
+        0
+    } else if micros >= 10.0 * size {
+        1
+    } else {
+        2
+    };
     format!("{:.decimals$} {unit}", micros / size)
 }
 
@@ -40,7 +45,9 @@ impl Run {
         let (figures, size) = (&self.figures, bytes(self.event_bytes as f64));
         let mut summary =
             format!("{} events of {size} at {:.0}/s: {} passed", figures.sent, figures.per_second, figures.passed);
-        summary.extend((!figures.outcomes.is_empty()).then(|| format!(", {}", outcomes(&figures.outcomes))));
+        if !figures.outcomes.is_empty() {
+            summary += &format!(", {}", outcomes(&figures.outcomes));
+        }
         summary + "."
     }
 
@@ -62,44 +69,57 @@ impl Run {
 
     /// What the reader must know besides the figures.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let search = self.search.as_ref().map(|search| {
-            let target = time(search.target_p99_us);
-            match (search.highest_rate, search.generator_bound) {
-                (Some(rate), false) => format!("The highest rate that holds a p99 of {target} is {rate}/s."),
-                (Some(rate), true) => {
-                    format!("It holds a p99 of {target} at {rate}/s; the generator could go no faster.")
-                }
-                (None, _) => match search.trial_rate {
-                    Some(rate) => format!("A p99 of {target} held briefly at {rate}/s, but for no whole run."),
-                    None => format!("No rate was found that holds a p99 of {target}."),
-                },
-            }
-        });
-        let kill = self.kill.as_ref().map(|kill| {
-            let recovery =
-                kill.recovery_ms.map_or("did not recover".into(), |ms| format!("was back in {}", time(ms * 1e3)));
-            format!(
-                "{} was killed and {recovery}: {} calls delayed, {} failed.",
-                kill.plugin, kill.delayed, kill.failed
-            )
-        });
-        let restarts = (self.restarts.len() > usize::from(kill.is_some()))
-            .then(|| format!("Plugins were restarted {} times during the run.", self.restarts.len()));
-        let failure = self.figures.first_failure.as_ref().map(|cause| format!("The first failure: {cause}"));
-        let unsent = (self.unsent > 0).then(|| {
-            format!(
+        let mut notes = Vec::new();
+        if let Some(search) = &self.search {
+            notes.push(search_note(search));
+        }
+        if let Some(kill) = &self.kill {
+            notes.push(kill_note(kill));
+        }
+        let expected_restarts = if self.kill.is_some() { 1 } else { 0 };
+        if self.restarts.len() > expected_restarts {
+            notes.push(format!("Plugins were restarted {} times during the run.", self.restarts.len()));
+        }
+        if let Some(cause) = &self.figures.first_failure {
+            notes.push(format!("The first failure: {cause}"));
+        }
+        if self.unsent > 0 {
+            notes.push(format!(
                 "{}/s could not be kept up: {} calls were never sent, and are not in the figures.",
                 self.rate, self.unsent
-            )
-        });
-        let lag = self.generator.fell_behind.then(|| {
+            ));
+        }
+        if self.generator.fell_behind {
             let lag = time(self.generator.lag_us.p99);
-            format!("The generator itself fell behind, by {lag} at p99. Lower the rate, or use a quieter machine.")
-        });
-        let empty = (self.figures.stages.is_empty() && self.figures.failed == 0)
-            .then(|| "No stage ran for these events.".into());
-        [search, kill, restarts, failure, unsent, lag, empty].into_iter().flatten().collect()
+            notes.push(format!(
+                "The generator itself fell behind, by {lag} at p99. Lower the rate, or use a quieter machine."
+            ));
+        }
+        if self.figures.stages.is_empty() && self.figures.failed == 0 {
+            notes.push("No stage ran for these events.".into());
+        }
+        notes
     }
+}
+
+fn search_note(search: &Search) -> String {
+    let target = time(search.target_p99_us);
+    match (search.highest_rate, search.trial_rate) {
+        (Some(rate), _) if search.generator_bound => {
+            format!("It holds a p99 of {target} at {rate}/s; the generator could go no faster.")
+        }
+        (Some(rate), _) => format!("The highest rate that holds a p99 of {target} is {rate}/s."),
+        (None, Some(rate)) => format!("A p99 of {target} held briefly at {rate}/s, but for no whole run."),
+        (None, None) => format!("No rate was found that holds a p99 of {target}."),
+    }
+}
+
+fn kill_note(kill: &Kill) -> String {
+    let recovery = match kill.recovery_ms {
+        Some(ms) => format!("was back in {}", time(ms * 1e3)),
+        None => "did not recover".into(),
+    };
+    format!("{} was killed and {recovery}: {} calls delayed, {} failed.", kill.plugin, kill.delayed, kill.failed)
 }
 
 impl Report {
@@ -112,7 +132,7 @@ impl Report {
     }
 }
 
-/// Keeps a plugin's name or message from steering the terminal.
+/// Replaces control characters, so that a plugin's name or message cannot send escape sequences to the terminal.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
@@ -122,7 +142,9 @@ impl fmt::Display for Table {
         let mut table = comfy_table::Table::new();
         table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
         table.set_header(self.headings).add_rows(self.rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
-        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        for column in table.column_iter_mut().skip(1) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
         writeln!(out, "{}", table.trim_fmt())
     }
 }
@@ -131,10 +153,17 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for run in &self.runs {
             write!(out, "{}\n{}\n{}", printable(&run.title()), run.summary(), run.table())?;
-            run.notes().iter().try_for_each(|note| writeln!(out, "{}", printable(note)))?;
+            for note in run.notes() {
+                writeln!(out, "{}", printable(&note))?;
+            }
             writeln!(out)?;
         }
-        self.worker_table().iter().try_for_each(|table| write!(out, "{table}"))?;
-        self.missed.iter().try_for_each(|miss| writeln!(out, "MISSED {}", printable(miss)))
+        if let Some(table) = self.worker_table() {
+            write!(out, "{table}")?;
+        }
+        for miss in &self.missed {
+            writeln!(out, "MISSED {}", printable(miss))?;
+        }
+        Ok(())
     }
 }

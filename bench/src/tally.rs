@@ -10,13 +10,13 @@ use indexmap::IndexMap;
 use crate::report::{Figures, Generator, Latency, Moment, Point, Run, Stage};
 use crate::target::Answer;
 
-/// How many parts a run is cut into, for its course over time.
+/// How many parts a run is cut into, for the charts over time.
 const SLICES: u32 = 50;
 
 /// The outcome of a call that the generator stopped waiting for.
 const UNANSWERED: &str = "unanswered";
 
-/// Nanoseconds, to within 1%.
+/// A histogram of times in nanoseconds, which is accurate to 1%.
 #[derive(Clone)]
 pub(crate) struct Times(Histogram<u64>);
 
@@ -52,7 +52,9 @@ impl Times {
 type Outcomes = IndexMap<&'static str, u64>;
 
 fn add_outcomes(sum: &mut Outcomes, more: impl IntoIterator<Item = (&'static str, u64)>) {
-    more.into_iter().for_each(|(name, count)| *sum.entry(name).or_default() += count);
+    for (name, count) in more {
+        *sum.entry(name).or_default() += count;
+    }
 }
 
 fn named(outcomes: &Outcomes) -> IndexMap<String, u64> {
@@ -88,7 +90,9 @@ impl Counts {
             ours.crossing.add(&theirs.crossing);
             add_outcomes(&mut ours.outcomes, theirs.outcomes.clone());
         }
-        self.first_failure = self.first_failure.take().or_else(|| other.first_failure.clone());
+        if self.first_failure.is_none() {
+            self.first_failure = other.first_failure.clone();
+        }
         self.elapsed += other.elapsed;
     }
 
@@ -139,6 +143,15 @@ pub(crate) struct Outage {
     pub failed: u64,
 }
 
+/// What is counted in one of the equal parts of a run.
+#[derive(Clone, Default)]
+struct Slice {
+    /// The latency of the calls that were scheduled in it.
+    latency: Times,
+    /// How many calls ended in it.
+    ended: u64,
+}
+
 /// Everything that is counted of one run.
 pub(crate) struct Tally {
     pub counts: Counts,
@@ -146,10 +159,9 @@ pub(crate) struct Tally {
     pub outage: Option<Outage>,
     began: Instant,
     rate: f64,
-    slice: Duration,
+    slice_length: Duration,
     lag: Times,
-    /// The latency of the calls that fell due in each slice, and how many calls ended in it.
-    slices: Vec<(Times, u64)>,
+    slices: Vec<Slice>,
     limit: Option<Duration>,
     over_limit: u64,
 }
@@ -164,17 +176,17 @@ impl Tally {
             outage: None,
             began,
             rate,
-            slice: length / slices,
+            slice_length: length / slices,
             lag: Times::default(),
-            slices: vec![Default::default(); slices as usize],
+            slices: vec![Slice::default(); slices as usize],
             limit,
             over_limit: 0,
         }
     }
 
-    /// Notes a call that is about to be sent, unless the run is lost already.
+    /// Records a call that is about to be sent. Returns false if over 1% of the run's calls have already missed the limit.
     pub fn note_sending(&mut self, lag: Duration) -> bool {
-        // Of the calls in flight, only so many can have fallen due within the limit.
+        // At most `recent` of the calls in flight are younger than the limit, so the others have missed it.
         let in_flight = self.lag.0.len() - self.counts.latency.0.len();
         let recent = self.limit.map_or(u64::MAX, |limit| (self.rate * limit.as_secs_f64()).ceil() as u64);
         self.lag.record(lag.as_nanos() as u64);
@@ -183,29 +195,44 @@ impl Tally {
 
     pub fn record(&mut self, due: Instant, ended: Instant, answer: Option<Answer>) {
         let latency = ended - due;
-        let outcome = answer.as_ref().map_or(Some(UNANSWERED), |answer| Some(answer.error.as_ref()?.kind().name()));
+        let outcome = match &answer {
+            Some(answer) => answer.error.as_ref().map(|error| error.kind().name()),
+            None => Some(UNANSWERED),
+        };
         let failed = outcome.is_some_and(|outcome| outcome != ErrorKind::Rejected.name());
         self.counts.latency.record(latency.as_nanos() as u64);
         self.counts.elapsed = self.counts.elapsed.max(ended - self.began);
         add_outcomes(&mut self.counts.outcomes, outcome.map(|outcome| (outcome, 1)));
         let Answer { error, stages } = answer.unwrap_or_default();
-        stages.into_iter().for_each(|timing| self.counts.record_stage(timing));
+        for timing in stages {
+            self.counts.record_stage(timing);
+        }
         if failed && self.counts.first_failure.is_none() {
             self.counts.first_failure = error.map(|error| error.to_string());
         }
 
-        let [due_in, ended_in] = [due, ended].map(|time| (time - self.began).div_duration_f64(self.slice) as usize);
-        self.slices.get_mut(due_in).into_iter().for_each(|(times, _)| times.record(latency.as_nanos() as u64));
-        self.slices.get_mut(ended_in).into_iter().for_each(|(_, ended)| *ended += 1);
-        // A queue that is full refuses quickly, which must not pass for holding the rate.
+        let [due_in, ended_in] =
+            [due, ended].map(|time| (time - self.began).div_duration_f64(self.slice_length) as usize);
+        if let Some(slice) = self.slices.get_mut(due_in) {
+            slice.latency.record(latency.as_nanos() as u64);
+        }
+        if let Some(slice) = self.slices.get_mut(ended_in) {
+            slice.ended += 1;
+        }
+        // A full queue refuses calls quickly, which must not be mistaken for holding the rate.
         let is_refused = outcome == Some(ErrorKind::Overloaded.name());
-        self.over_limit += u64::from(self.limit.is_some_and(|limit| latency > limit || is_refused));
+        if self.limit.is_some_and(|limit| latency > limit || is_refused) {
+            self.over_limit += 1;
+        }
         if let Some(outage) = &mut self.outage
             && ended >= outage.began
             && outage.ended.is_none_or(|recovered| due <= recovered)
         {
-            outage.failed += u64::from(failed);
-            outage.delayed += u64::from(!failed && latency > outage.usual);
+            if failed {
+                outage.failed += 1;
+            } else if latency > outage.usual {
+                outage.delayed += 1;
+            }
         }
     }
 
@@ -219,21 +246,22 @@ impl Tally {
         self.counts.latency.0.len() == self.planned && self.over_limit <= self.planned / 100
     }
 
-    /// Whether the generator's own lateness is a real part of the tail.
+    /// Whether the generator's own lateness is a large part of the 99th percentile.
     pub fn fell_behind(&self) -> bool {
         self.lag.at(0.99) > (self.counts.latency.at(0.99) / 4).max(Duration::from_millis(1))
     }
 
     pub fn run(&self, case: &crate::Case) -> Run {
-        let (figures, slice) = (self.counts.figures(), self.slice.as_secs_f64());
-        let moment = |(index, (times, ended)): (usize, &(Times, u64))| Moment {
-            seconds: (index as f64 + 0.5) * slice,
-            per_second: *ended as f64 / slice,
-            latency_us: (!times.0.is_empty()).then(|| times.summary()),
+        let figures = self.counts.figures();
+        let slice_seconds = self.slice_length.as_secs_f64();
+        let moment = |(index, slice): (usize, &Slice)| Moment {
+            seconds: (index as f64 + 0.5) * slice_seconds,
+            per_second: slice.ended as f64 / slice_seconds,
+            latency_us: (!slice.latency.0.is_empty()).then(|| slice.latency.summary()),
         };
-        // Ten points for each further nine, as far as there are calls to tell them apart.
-        let shares = (0..=(figures.sent.max(10) as f64).log10().mul_add(10.0, 0.999) as i32)
-            .map(|tenths| 1.0 - 10f64.powf(f64::from(-tenths) / 10.0));
+        // There are ten points from 0% to 90%, ten from there to 99%, and so on while there are enough calls.
+        let last_point = (figures.sent.max(10) as f64).log10().mul_add(10.0, 0.999) as i32;
+        let shares = (0..=last_point).map(|point| 1.0 - 10f64.powf(f64::from(-point) / 10.0));
         Run {
             hook: case.hook.name().into(),
             event: case.name.clone(),

@@ -17,7 +17,7 @@ const MAX_CALLS: usize = 16_384;
 const MAX_BYTES: usize = 256 << 20;
 
 /// How long a server has to answer anything but a hook call.
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(30);
 
 /// Where the calls go.
 #[derive(Clone)]
@@ -111,7 +111,7 @@ impl Call {
 }
 
 impl Remote {
-    /// The server at `url`, to which at most so many `connections` are kept.
+    /// The server at `url`, with the largest number of connections to keep to it.
     pub fn new(url: &str, connections: usize) -> Result<Self, Error> {
         let not_a_url = || ErrorKind::Invalid.because(format!("{url:?} is not a URL such as http://127.0.0.1:4096"));
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(not_a_url)?;
@@ -143,8 +143,9 @@ impl Remote {
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, method: Method, path: &[&str]) -> Result<T, Error> {
-        let answer =
-            async { self.request(method, path).timeout(PATIENCE).send().await?.error_for_status()?.json().await };
+        let answer = async {
+            self.request(method, path).timeout(REQUEST_TIME_LIMIT).send().await?.error_for_status()?.json().await
+        };
         answer.await.map_err(|error| ErrorKind::Invalid.because(self.unreachable(error)))
     }
 

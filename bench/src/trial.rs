@@ -23,7 +23,7 @@ use crate::target::{Call, Target};
 const OVERTIME: Duration = Duration::from_secs(2);
 
 /// How long after that a call may still be answered.
-const DRAIN: Duration = Duration::from_secs(10);
+const ANSWER_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// The calls of one case, ready to be sent over and over.
 pub(crate) struct Load {
@@ -59,7 +59,7 @@ impl Trial {
         let sender = Sender {
             load: load.clone(),
             tally: tally.clone(),
-            room: Arc::new(Semaphore::new(load.capacity)),
+            in_flight: Arc::new(Semaphore::new(load.capacity)),
             give_up: give_up.clone(),
             tokio: Handle::current(),
         };
@@ -89,7 +89,8 @@ impl Drop for Trial {
 struct Sender {
     load: Arc<Load>,
     tally: Arc<Mutex<Tally>>,
-    room: Arc<Semaphore>,
+    /// Each call holds one permit until it has been counted.
+    in_flight: Arc<Semaphore>,
     give_up: CancellationToken,
     tokio: Handle,
 }
@@ -103,10 +104,11 @@ impl Sender {
             let due = pacer.wait_for(number);
             let mut start = Instant::now();
             let lag = pacer.lag(start);
-            let permit = self.room.clone().try_acquire_owned().ok().or_else(|| {
-                let freed = tokio::time::timeout_at(last_moment.into(), self.room.clone().acquire_owned());
+            let permit = self.in_flight.clone().try_acquire_owned().ok().or_else(|| {
+                let freed = tokio::time::timeout_at(last_moment.into(), self.in_flight.clone().acquire_owned());
                 let permit = self.tokio.block_on(freed).ok()?.ok();
-                pacer.held_up(std::mem::replace(&mut start, Instant::now()).elapsed());
+                pacer.note_blocked(start.elapsed());
+                start = Instant::now();
                 permit
             });
             if start > last_moment || self.give_up.is_cancelled() || !tally.lock().note_sending(lag) {
@@ -116,15 +118,20 @@ impl Sender {
             let mut answer = async move { (call.send().await, Instant::now(), call) }.boxed();
             match answer.poll_unpin(&mut Context::from_waker(Waker::noop())) {
                 std::task::Poll::Ready((answer, ended, _)) => {
-                    pacer.held_up(ended - start);
+                    pacer.note_blocked(ended - start);
                     tally.lock().record(due, ended, Some(answer));
                 }
                 std::task::Poll::Pending => {
-                    pacer.held_up(if self.load.inline { start.elapsed() } else { Duration::ZERO });
+                    if self.load.inline {
+                        pacer.note_blocked(start.elapsed());
+                    }
                     let answer = self.give_up.clone().run_until_cancelled_owned(answer);
                     self.tokio.spawn(async move {
-                        let (answer, ended) = answer.await.map(|(answer, ended, _)| (answer, ended)).unzip();
-                        tally.lock().record(due, ended.unwrap_or_else(Instant::now), answer);
+                        let (answer, ended) = match answer.await {
+                            Some((answer, ended, _)) => (Some(answer), ended),
+                            None => (None, Instant::now()),
+                        };
+                        tally.lock().record(due, ended, answer);
                         drop(permit);
                     });
                 }
@@ -133,9 +140,9 @@ impl Sender {
     }
 
     fn drain(&self) {
-        let all_ended = || self.room.acquire_many(self.load.capacity as u32);
+        let all_ended = || self.in_flight.acquire_many(self.load.capacity as u32);
         self.tokio.block_on(async {
-            if tokio::time::timeout(DRAIN, all_ended()).await.is_err() {
+            if tokio::time::timeout(ANSWER_TIME_LIMIT, all_ended()).await.is_err() {
                 self.give_up.cancel();
                 drop(all_ended().await);
             }

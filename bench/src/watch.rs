@@ -11,10 +11,10 @@ use crate::report::{Kill, Restart, Worker};
 use crate::target::Target;
 use crate::trial::Trial;
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How long a killed plugin is waited for.
-const RECOVERY: Duration = Duration::from_secs(30);
+const RECOVERY_TIME_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 struct Usage {
@@ -22,7 +22,7 @@ struct Usage {
     memory_bytes: u64,
 }
 
-/// What the workers have used over the runs so far, by the plugins in them, since a restart changes the process.
+/// What each worker has used in the runs so far. A worker is identified by its plugins, since a restart changes its pid.
 #[derive(Default)]
 pub(crate) struct Watch {
     usage: IndexMap<Vec<String>, Usage>,
@@ -34,7 +34,7 @@ impl Watch {
     pub async fn follow(&mut self, target: &Target, trial: &Trial, mut before: Vec<Status>) -> Vec<Restart> {
         let mut restarts = Vec::new();
         loop {
-            let is_over = tokio::time::timeout(LOOK_EVERY, trial.finished()).await.is_ok();
+            let is_over = tokio::time::timeout(POLL_INTERVAL, trial.finished()).await.is_ok();
             // A server that has gone shows in the calls that failed.
             if let Ok(now) = target.plugins().await {
                 let counts: HashMap<_, _> = before.iter().map(|plugin| (&plugin.id, plugin.restarts)).collect();
@@ -74,12 +74,14 @@ impl Watch {
 fn by_process(plugins: &[Status]) -> IndexMap<u32, Vec<&Status>> {
     let mut processes = IndexMap::<_, Vec<_>>::new();
     for plugin in plugins {
-        plugin.inspection.pid.into_iter().for_each(|pid| processes.entry(pid).or_default().push(plugin));
+        if let Some(pid) = plugin.inspection.pid {
+            processes.entry(pid).or_default().push(plugin);
+        }
     }
     processes
 }
 
-/// Crashes a plugin so long into a trial. Gives what came of it, and when that was done.
+/// Crashes a plugin once the trial has run for `after`. Returns the outcome, and how many seconds in it was crashed.
 pub(crate) async fn kill(target: &Target, trial: &Trial, plugin: &str, after: Duration) -> Result<(Kill, f64), Error> {
     tokio::time::sleep_until((trial.began + after).into()).await;
     let began = trial.tally.lock().begin_outage();
@@ -87,10 +89,12 @@ pub(crate) async fn kill(target: &Target, trial: &Trial, plugin: &str, after: Du
     target.kill(plugin).await?;
     let is_back = |status: &Status| status.id == plugin && status.state == State::Active;
     let mut recovery = None;
-    while recovery.is_none() && began.elapsed() < RECOVERY {
+    while recovery.is_none() && began.elapsed() < RECOVERY_TIME_LIMIT {
         if target.plugins().await?.iter().any(is_back) {
             recovery = Some(began.elapsed());
-            trial.tally.lock().outage.iter_mut().for_each(|outage| outage.ended = Some(Instant::now()));
+            if let Some(outage) = &mut trial.tally.lock().outage {
+                outage.ended = Some(Instant::now());
+            }
         }
         tokio::time::sleep(Duration::from_millis(1).max(began.elapsed() / 50)).await;
     }

@@ -40,9 +40,13 @@ async fn main() -> anyhow::Result<ExitCode> {
         println!("{}", row::table(&sweep::HEADINGS, sweep::run(&rig).await?, arguments.markdown));
         return Ok(ExitCode::SUCCESS);
     }
-    let is_chosen = |name: &&&str| arguments.names.is_empty() || arguments.names.iter().any(|chosen| chosen == *name);
-    let (mut rows, mut all_ran) = (Vec::new(), true);
-    for name in comparisons::NAMES.iter().filter(is_chosen) {
+    let mut rows = Vec::new();
+    let mut all_ran = true;
+    for name in comparisons::NAMES {
+        let is_chosen = arguments.names.is_empty() || arguments.names.iter().any(|chosen| chosen == name);
+        if !is_chosen {
+            continue;
+        }
         let began = Instant::now();
         match comparisons::run(name, &rig).await {
             Ok(measured) => {
@@ -55,10 +59,8 @@ async fn main() -> anyhow::Result<ExitCode> {
             }
         }
     }
-    println!(
-        "{}\n\n{}",
-        row::table(&row::HEADINGS, rows.iter().map(row::Row::cells), arguments.markdown),
-        rig::describe()?
-    );
-    Ok(if all_ran && !rows.iter().any(row::Row::misses) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let table = row::table(&row::HEADINGS, rows.iter().map(row::Row::cells), arguments.markdown);
+    println!("{table}\n\n{}", rig::describe()?);
+    let all_met = !rows.iter().any(row::Row::misses);
+    Ok(if all_ran && all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,4 +1,4 @@
-//! How figures are taken.
+//! Timing loops, and medians over several rounds.
 
 use std::time::{Duration, Instant};
 
@@ -7,9 +7,9 @@ use anyhow::Result;
 /// How long one side runs in one round of a timing loop.
 pub const SLICE: Duration = Duration::from_millis(100);
 
-/// Runs `round` so many times, and gives the median of each of its figures.
+/// Calls `round` once for each of `rounds`, and returns the median of each figure that it measures.
 ///
-/// A round measures every side once, so that the sides take turns and a slow spell of the machine hits them all.
+/// A round measures every side once, so a period in which the machine is slow affects all sides alike.
 pub async fn medians<const N: usize>(
     rounds: usize,
     mut round: impl AsyncFnMut() -> Result<[f64; N]>,
@@ -24,7 +24,7 @@ pub async fn medians<const N: usize>(
     }))
 }
 
-/// Repeats `batch`, which makes `calls` calls, for one [`SLICE`]. Gives the seconds per call.
+/// Repeats `batch`, which makes `calls` calls, for one [`SLICE`]. Returns the seconds per call.
 pub async fn per_call(calls: usize, mut batch: impl AsyncFnMut() -> Result<()>) -> Result<f64> {
     let (began, mut made) = (Instant::now(), 0);
     while began.elapsed() < SLICE {

@@ -15,11 +15,11 @@ pub enum Unit {
 /// What hookyard's cost must be, against the other side's.
 #[derive(Clone, Copy)]
 pub enum Target {
-    /// It is only published.
+    /// There is no target. The figure is only reported.
     None,
-    /// At most one part in so many.
+    /// The other side must cost at least this many times as much.
     Better(f64),
-    /// At most so many times as much.
+    /// hookyard may cost at most this many times as much.
     Within(f64),
 }
 
@@ -47,7 +47,7 @@ impl Row {
         }
     }
 
-    /// What stands under [`HEADINGS`].
+    /// The row as text, with one cell for each of [`HEADINGS`].
     pub fn cells(&self) -> [String; 6] {
         let (name, theirs) = self.other;
         let ratio = match theirs / self.ours {
@@ -82,9 +82,13 @@ impl Unit {
     }
 }
 
-/// Three significant digits.
+/// Writes a number with three significant digits.
 fn figure(number: f64) -> String {
-    format!("{number:.*}", usize::from(number < 100.0) + usize::from(number < 10.0))
+    match number {
+        ..10.0 => format!("{number:.2}"),
+        ..100.0 => format!("{number:.1}"),
+        _ => format!("{number:.0}"),
+    }
 }
 
 /// The rows, for a terminal or as Markdown.

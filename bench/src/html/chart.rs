@@ -36,9 +36,12 @@ impl Axis {
         Self { range: (10f64.powi(low), 10f64.powi(high)), scale: f64::log10, ticks }
     }
 
+    /// The coordinate of a value, between two edges of the plot and rounded to one decimal.
     fn place(&self, value: f64, (from, to): (f64, f64)) -> f64 {
         let [low, high, value] = [self.range.0, self.range.1, value].map(self.scale);
-        ((from + (to - from) * ((value - low) / (high - low)).clamp(0.0, 1.0)) * 10.0).round() / 10.0
+        let share = ((value - low) / (high - low)).clamp(0.0, 1.0);
+        let coordinate = from + (to - from) * share;
+        (coordinate * 10.0).round() / 10.0
     }
 }
 

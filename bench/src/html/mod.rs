@@ -56,7 +56,7 @@ fn table(table: &Table) -> Markup {
 }
 
 fn by_percentile(run: &Run) -> Markup {
-    // Each further nine gets the same width.
+    // The axis is logarithmic, so that 90%, 99% and 99.9% are equally far apart.
     let points: Vec<_> = run.percentiles.iter().map(|point| (-(1.0 - point.share).log10(), point.latency_us)).collect();
     let label = |nines: f64| format!("{:.*}%", (nines as usize).saturating_sub(2), 100.0 - 100.0 / 10f64.powf(nines));
     let x = Axis::stepped(points.last().map_or(1.0, |(nines, _)| *nines), 1.0, label);
@@ -81,7 +81,12 @@ fn rate_over_time(run: &Run) -> Markup {
 }
 
 fn seconds(timeline: &[Moment]) -> Axis {
-    Axis::linear(timeline.first().zip(timeline.last()).map_or(1.0, |(first, last)| first.seconds + last.seconds), " s")
+    // A moment is the middle of its slice, so the first one is half a slice, which is also what follows the last.
+    let end = match (timeline.first(), timeline.last()) {
+        (Some(first), Some(last)) => last.seconds + first.seconds,
+        _ => 1.0,
+    };
+    Axis::linear(end, " s")
 }
 
 fn shares(run: &Run) -> Markup {

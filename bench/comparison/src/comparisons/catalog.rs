@@ -20,7 +20,7 @@ const MODELS: usize = 5000;
 const MANY_MODELS: usize = 80_000;
 const TOOLS: usize = 500;
 const MANY_TOOLS: usize = 5000;
-/// As in the workload.
+/// The script workloads reload the same number of times.
 const RELOADS: usize = 9;
 
 #[derive(Deserialize)]
@@ -87,7 +87,9 @@ async fn add_models(ctx: Context, count: usize, cap: Arc<AtomicU64>) -> Result<(
     ctx.model()
         .transform(move |editor| {
             let ids: Vec<_> = editor.list().map(|model| model.id.clone()).collect();
-            ids.iter().for_each(|id| editor.update("bulk", id, |model| model.limit.context = cap.load(Relaxed)));
+            for id in &ids {
+                editor.update("bulk", id, |model| model.limit.context = cap.load(Relaxed));
+            }
             Ok(())
         })
         .await?;
@@ -105,8 +107,12 @@ async fn tools_in_rust(count: usize) -> Result<f64> {
         let tools: Vec<Tool> = (0..count).map(tool).collect();
         ctx.tool()
             .transform(move |editor| {
-                tools.iter().for_each(|tool| editor.add(tool.clone()));
-                (0..count).for_each(|n| editor.update(&format!("t{n}"), |tool| tool.description = "edited".into()));
+                for tool in &tools {
+                    editor.add(tool.clone());
+                }
+                for n in 0..count {
+                    editor.update(&format!("t{n}"), |tool| tool.description = "edited".into());
+                }
                 Ok(())
             })
             .await?;

@@ -13,14 +13,16 @@ use crate::row::{Row, Target, Unit};
 
 pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
     let start = |kind| stages::start(stages::plugins(kind));
-    let (sync, waiting, mailbox) = (start(Kind::Sync).await?, start(Kind::Async).await?, start(Kind::Mailbox).await?);
+    let sync = start(Kind::Sync).await?;
+    let asynchronous = start(Kind::Async).await?;
+    let mailbox = start(Kind::Mailbox).await?;
     let mut dispatcher = Dispatcher::start(rig).await?;
-    let [theirs, one, two, waiting, mailbox] = medians(15, async || {
+    let [theirs, one, two, asynchronous, mailbox] = medians(15, async || {
         Ok([
             dispatcher.per_call().await?,
             on_threads(1, &sync).await?,
             on_threads(2, &sync).await?,
-            on_threads(1, &waiting).await?,
+            on_threads(1, &asynchronous).await?,
             on_threads(1, &mailbox).await?,
         ])
     })
@@ -37,12 +39,12 @@ pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
         Row::new("Ten inline sync stages", Unit::Seconds, one, theirs, Target::Better(15.0)),
         Row::new("  on two threads", Unit::Seconds, two, ("one thread", one), Target::Better(1.8)),
         Row::new("  allocations in a million calls", Unit::Count, allocated, ("allowed", 0.0), Target::Within(1.0)),
-        Row::new("Ten inline async stages", Unit::Seconds, waiting, theirs, Target::Better(3.0)),
+        Row::new("Ten inline async stages", Unit::Seconds, asynchronous, theirs, Target::Better(3.0)),
         Row::new("Ten mailbox stages, each its own actor", Unit::Seconds, mailbox, theirs, Target::None),
     ])
 }
 
-/// The seconds per call, when so many threads call at once.
+/// The seconds per call, when this number of threads call at once.
 async fn on_threads(threads: usize, ctx: &Context) -> Result<f64> {
     let spawn = |_| {
         let (ctx, tokio) = (ctx.clone(), tokio::runtime::Handle::current());

@@ -22,8 +22,8 @@ const EFFECT: &str = r#"import { Plugin } from "@opencode/plugin/effect"
 import { Effect } from "effect"
 export default Plugin.define({ id: "guard", effect: (ctx) => ctx.tool.hook("execute.before", () => Effect.void) })"#;
 
-/// Every crash is treated as a first one, which has no back-off.
-fn tireless() -> Supervision {
+/// Restarts a plugin without a back-off, however often it has crashed.
+fn restart_at_once() -> Supervision {
     Supervision { backoff: Duration::ZERO, max_crashes: usize::MAX, ..Supervision::default() }
 }
 
@@ -39,7 +39,7 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
     let project = Project::empty()?;
     let entry = project.directory().join(".opencode/plugins/guard.ts");
     std::fs::write(&entry, source)?;
-    let runtime = rig.builder(&project).supervision(tireless()).throw_away().start().await?;
+    let runtime = rig.builder(&project).supervision(restart_at_once()).throw_away().start().await?;
     let scripts = Scripts::new(rig.toolchain.clone(), Location::of(&project.directory())?).await?;
     let script = Script { entry, name: "guard".into(), worker: None, memory_mb: 1024, deadline: None };
 
@@ -67,15 +67,15 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
 async fn rust() -> Result<Row> {
     let guard = async |ctx: Context| {
         // Unlike `panic!`, this prints nothing.
-        let falls =
+        let panics_on_request =
             |call: &mut ToolCall| if call.tool == "panic" { std::panic::resume_unwind(Box::new("")) } else { Ok(()) };
-        ctx.tool().hook(ExecuteBefore, falls).await?;
+        ctx.tool().hook(ExecuteBefore, panics_on_request).await?;
         Ok(())
     };
     let runtime =
-        Runtime::builder().spec(Spec::new("guard", guard).supervision(tireless())).throw_away().start().await?;
+        Runtime::builder().spec(Spec::new("guard", guard).supervision(restart_at_once())).throw_away().start().await?;
     let mailbox = runtime.mailbox(()).await?;
-    let [back, trip] = medians(ROUNDS, async || {
+    let [back, round_trip] = medians(ROUNDS, async || {
         let began = Instant::now();
         ensure!(send(&runtime, "panic").await.is_err());
         send(&runtime, "read").await?;
@@ -91,7 +91,7 @@ async fn rust() -> Result<Row> {
         "Rust plugin back in force after a panic",
         Unit::Seconds,
         back,
-        ("one mailbox round trip", trip),
+        ("one mailbox round trip", round_trip),
         Target::Within(100.0),
     ))
 }

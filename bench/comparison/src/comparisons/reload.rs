@@ -18,8 +18,12 @@ pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
     let projects = [Project::empty()?, Project::empty()?];
     let mut servers = Vec::new();
     for (host, project) in [Host::Hookyard, Host::OpenCode].into_iter().zip(&projects) {
-        (0..PLUGINS).try_for_each(|number| write_script(project, number, 0))?;
-        servers.push_mut(Server::start(rig, host, project)?).ready(PLUGINS).await?;
+        for number in 0..PLUGINS {
+            write_script(project, number, 0)?;
+        }
+        let mut server = Server::start(rig, host, project)?;
+        server.ready(PLUGINS).await?;
+        servers.push(server);
     }
     let mut version = 0;
     let [ours, theirs] = medians(9, async || {
@@ -42,11 +46,9 @@ async fn save(server: &mut Server<'_>, project: &Project, version: usize) -> Res
     // OpenCode runs every plugin after the saved one again, so the last is its best case.
     write_script(project, PLUGINS - 1, version)?;
     let in_force = async |server: &Server| {
-        server.get("/api/agent").await?["data"]
-            .as_array()?
-            .iter()
-            .any(|agent| agent["description"] == description)
-            .then_some(())
+        let answer = server.get("/api/agent").await?;
+        let agents = answer["data"].as_array()?;
+        agents.iter().any(|agent| agent["description"] == description).then_some(())
     };
     server.until(Duration::from_millis(2), in_force).await?;
     Ok(began.elapsed().as_secs_f64())

@@ -18,7 +18,8 @@ pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
     };
     let time_to_start = async |plugins| {
         let began = Instant::now();
-        let (runtime, time) = (in_rust(plugins).await?, began.elapsed());
+        let runtime = in_rust(plugins).await?;
+        let time = began.elapsed();
         runtime.shutdown().await;
         anyhow::Ok(time.as_secs_f64())
     };
@@ -40,13 +41,17 @@ pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
 
 async fn in_rust(plugins: usize) -> Result<Runtime> {
     let mut plugins: Vec<_> = (0..plugins / 10).flat_map(|_| stages::plugins(Kind::Sync)).collect();
-    plugins.iter_mut().enumerate().for_each(|(number, plugin)| plugin.id = format!("{}-{number}", plugin.id).into());
+    for (number, plugin) in plugins.iter_mut().enumerate() {
+        plugin.id = format!("{}-{number}", plugin.id).into();
+    }
     stages::start(plugins).await
 }
 
 fn in_scripts(plugins: usize) -> Result<Project> {
     let project = Project::empty()?;
-    (0..plugins).try_for_each(|number| write_script(&project, number, 0))?;
+    for number in 0..plugins {
+        write_script(&project, number, 0)?;
+    }
     std::fs::write(project.directory().join("hookyard.jsonc"), r#"{ "defaults": { "worker": "shared" } }"#)?;
     Ok(project)
 }

@@ -61,11 +61,16 @@ pub fn call(tool: &str) -> ToolCall {
 
 /// Starts a runtime with these plugins, and checks them.
 pub async fn start(plugins: Vec<Spec>) -> Result<Runtime> {
-    let runtime = plugins.into_iter().fold(Runtime::builder().throw_away(), hookyard::Builder::spec).start().await?;
-    check(&runtime).await.map(|()| runtime)
+    let mut builder = Runtime::builder().throw_away();
+    for plugin in plugins {
+        builder = builder.spec(plugin);
+    }
+    let runtime = builder.start().await?;
+    check(&runtime).await?;
+    Ok(runtime)
 }
 
-/// Fails unless the stages are in force, from an early one to the last.
+/// Fails unless the stages are in force: the second must edit a call, and the last must refuse one.
 pub async fn check(ctx: &Context) -> Result<()> {
     let mut edited = call("bash");
     ctx.hooks().run(ExecuteBefore, &mut edited).await?;

@@ -17,9 +17,10 @@ struct Report {
 pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
     let on = async |host, workload| rig.workload::<Report>(host, workload, &[]).await;
     let [get, set, synced_set, their_get, their_set] = medians(3, async || {
-        let (synced, ours) = (on(Host::Hookyard, "storage").await?, on(Host::Hookyard, "storage-process").await?);
+        let synced = on(Host::Hookyard, "storage").await?;
+        let unsynced = on(Host::Hookyard, "storage-process").await?;
         let theirs = on(Host::OpenCode, "storage").await?;
-        let micros = [synced.us_per_get, ours.us_per_set, synced.us_per_set, theirs.us_per_get, theirs.us_per_set];
+        let micros = [synced.us_per_get, unsynced.us_per_set, synced.us_per_set, theirs.us_per_get, theirs.us_per_set];
         Ok(micros.map(|micros| micros / 1e6))
     })
     .await?;

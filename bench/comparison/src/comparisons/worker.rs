@@ -45,7 +45,7 @@ pub async fn compare(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
-/// The seconds per call, with so many tasks calling. A stage edits each event, so that it has to come back whole.
+/// The seconds per call, with `in_flight` tasks calling. A stage edits each event, so that it has to come back whole.
 pub async fn through_worker(ctx: &Context, in_flight: usize) -> Result<f64> {
     let began = Instant::now();
     let caller = |_| {

@@ -10,7 +10,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use super::{Rig, source};
 use crate::measure::SLICE;
 
-/// `scripts/dispatcher.ts`, which idles between its turns.
+/// `scripts/dispatcher.ts`, which is idle while the other side is measured.
 pub struct Dispatcher {
     requests: ChildStdin,
     answers: Lines<BufReader<ChildStdout>>,
@@ -20,7 +20,7 @@ pub struct Dispatcher {
 impl Dispatcher {
     /// Starts it, and lets its compiler warm up.
     pub async fn start(rig: &Rig) -> Result<Self> {
-        // A script finds its imports by where it lies.
+        // Imports are resolved from the folder of the script, so it is copied next to OpenCode's packages.
         for script in ["dispatcher.ts", "stages.ts"] {
             std::fs::copy(source("scripts").join(script), rig.peer.join(script))?;
         }

@@ -38,8 +38,10 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// Installs what is missing into the target folder. Then, unless loopback is the only network, this program starts
-    /// over where it is: OpenCode has network features.
+    /// Installs what is missing into the target folder.
+    ///
+    /// OpenCode has features that use the network. So if there is any interface besides loopback, this program then
+    /// replaces itself with a copy in a network namespace that has none.
     pub async fn set_up() -> Result<Self> {
         let program = std::env::current_exe()?;
         let target = program.ancestors().nth(2).context("this program is not in a target folder")?;
@@ -81,8 +83,9 @@ impl Rig {
         command.current_dir(project.directory()).env_clear().envs(project.variables.iter().cloned());
         command.env("OPENCODE_SERVER_PASSWORD", PASSWORD);
         command.env("HOOKYARD_CACHE_DIR", &self.cache).env("HOOKYARD_BUN", &self.toolchain.bun);
-        command
-            .envs(["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"].map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));
+        for feature in ["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS"] {
+            command.env(format!("OPENCODE_DISABLE_{feature}"), "1");
+        }
         command
     }
 
@@ -102,8 +105,8 @@ pub fn source(path: &str) -> PathBuf {
 }
 
 fn has_only_loopback() -> Result<bool> {
-    let routes = std::fs::read_to_string("/proc/net/dev").context("the comparisons need Linux")?;
-    Ok(routes.lines().skip(2).all(|interface| interface.trim_start().starts_with("lo:")))
+    let interfaces = std::fs::read_to_string("/proc/net/dev").context("the comparisons need Linux")?;
+    Ok(interfaces.lines().skip(2).all(|interface| interface.trim_start().starts_with("lo:")))
 }
 
 /// The machine and the versions, to go with the figures.

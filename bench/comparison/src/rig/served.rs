@@ -17,7 +17,8 @@ pub struct Served {
 impl Served {
     pub async fn start(router: Router) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
-        let ((_stop, stopped), address) = (oneshot::channel(), listener.local_addr()?);
+        let address = listener.local_addr()?;
+        let (_stop, stopped) = oneshot::channel();
         on_a_thread(async move {
             let listener = TcpListener::from_std(listener)?.tap_io(|socket| drop(socket.set_nodelay(true)));
             Ok(axum::serve(listener, router).with_graceful_shutdown(async { drop(stopped.await) }).await?)

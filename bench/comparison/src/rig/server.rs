@@ -13,7 +13,8 @@ use tokio::process::Child;
 use super::project::free_port;
 use super::{PASSWORD, Project, Rig};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a host has for one request, or for one thing that is waited for.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// A program that runs plugins.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +51,7 @@ impl<'a> Server<'a> {
     /// The answer to a `GET`, if the host gives one yet.
     pub async fn get(&self, route: &str) -> Option<Value> {
         let request = self.rig.http.get(format!("{}{route}", self.url)).basic_auth("opencode", Some(PASSWORD));
-        request.timeout(PATIENCE).send().await.ok()?.error_for_status().ok()?.json().await.ok()
+        request.timeout(TIME_LIMIT).send().await.ok()?.error_for_status().ok()?.json().await.ok()
     }
 
     /// Tries `probe` with pauses between, until it gives something. An error has the end of the host's output.
@@ -60,7 +61,9 @@ impl<'a> Server<'a> {
             match (probe(self).await, self.child.try_wait()?) {
                 (Some(found), _) => return Ok(found),
                 (None, Some(status)) => break format!("the host ended with {status}"),
-                (None, None) if began.elapsed() > PATIENCE => break format!("the host was not done in {PATIENCE:?}"),
+                (None, None) if began.elapsed() > TIME_LIMIT => {
+                    break format!("the host was not done in {TIME_LIMIT:?}");
+                }
                 // Tokio's timer would round a short pause up to a millisecond or two.
                 (None, None) => std::thread::sleep(pause),
             }
@@ -69,32 +72,41 @@ impl<'a> Server<'a> {
         bail!("{problem}; its output ends:\n{}", &log[log.floor_char_boundary(log.len().saturating_sub(2000))..])
     }
 
-    /// Waits until its own plugins and so many scripts are in force, and gives the time since its start.
+    /// Waits until the host's own plugins and this number of scripts are in force. Returns the time since its start.
     pub async fn ready(&mut self, scripts: usize) -> Result<Duration> {
-        let is_ready = async |server: &Self| {
-            // OpenCode lists no plugin until all have loaded, and loads them on the first request that needs them.
-            let list = server.get("/api/plugin").await?;
-            let plugins =
-                list["data"].as_array().filter(|plugins| !plugins.is_empty() || server.host == Host::Hookyard)?;
-            let active = plugins.iter().filter(|plugin| plugin["state"]["status"] == "active");
-            (active.filter(|plugin| plugin["source"]["type"] == "local").count() == scripts).then_some(())?;
-            if server.host == Host::Hookyard {
-                server.get("/api/status").await?["unready"].as_null()?;
-            }
-            Some(server.began.elapsed())
-        };
         // Asking takes time from the host, so the slower one is asked less often.
         let pause = Duration::from_micros(if self.host == Host::Hookyard && scripts == 0 { 250 } else { 5000 });
-        self.until(pause, is_ready).await
+        self.until(pause, async |server| server.age_if_ready(scripts).await).await
+    }
+
+    async fn age_if_ready(&self, scripts: usize) -> Option<Duration> {
+        let list = self.get("/api/plugin").await?;
+        let plugins = list["data"].as_array()?;
+        // OpenCode lists no plugin until all have loaded, and loads them on the first request that needs them.
+        if self.host == Host::OpenCode && plugins.is_empty() {
+            return None;
+        }
+        let is_active_script =
+            |plugin: &&Value| plugin["state"]["status"] == "active" && plugin["source"]["type"] == "local";
+        if plugins.iter().filter(is_active_script).count() != scripts {
+            return None;
+        }
+        if self.host == Host::Hookyard && !self.get("/api/status").await?["unready"].is_null() {
+            return None;
+        }
+        Some(self.began.elapsed())
     }
 
     /// The proportional set size of the host and all its descendants, in bytes.
     pub fn memory(&self) -> Result<u64> {
-        let (mut processes, mut kilobytes) = (Vec::from_iter(self.child.id().map(|pid| pid.to_string())), 0);
+        let mut processes = Vec::from_iter(self.child.id().map(|pid| pid.to_string()));
+        let mut kilobytes = 0;
         while let Some(pid) = processes.pop() {
             let sums = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
             let pss = sums.lines().find_map(|line| line.strip_prefix("Pss:")?.trim().strip_suffix(" kB"));
-            kilobytes += pss.map_or(Ok(0), str::parse::<u64>)?;
+            if let Some(pss) = pss {
+                kilobytes += pss.parse::<u64>()?;
+            }
             for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten() {
                 let children = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
                 processes.extend(children.split_whitespace().map(str::to_owned));

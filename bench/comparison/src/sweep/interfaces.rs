@@ -15,7 +15,8 @@ use crate::measure::{SLICE, medians, per_call};
 use crate::rig::{PASSWORD, Project, Rig, Served};
 
 async fn time(mut call: impl AsyncFnMut() -> Result<()>) -> Result<Option<f64>> {
-    Ok(Some(medians(3, async || Ok([per_call(1, &mut call).await?])).await?[0]))
+    let [seconds] = medians(3, async || Ok([per_call(1, &mut call).await?])).await?;
+    Ok(Some(seconds))
 }
 
 pub async fn library(runtime: &Runtime, Feature { kind, name, input, .. }: &Feature) -> Result<Option<f64>> {
@@ -41,8 +42,9 @@ pub async fn worker(runtime: &Runtime, feature: &Feature) -> Result<Option<f64>>
     if feature.kind != Kind::Operation {
         return library(runtime, feature).await;
     }
-    let order = json!({ "name": feature.name, "input": feature.input, "seconds": SLICE.as_secs_f64() });
-    Ok(Some(medians(3, async || Ok([runtime.rpc().call("sweep", "time", &order).await?])).await?[0]))
+    let request = json!({ "name": feature.name, "input": feature.input, "seconds": SLICE.as_secs_f64() });
+    let [seconds] = medians(3, async || Ok([runtime.rpc().call("sweep", "time", &request).await?])).await?;
+    Ok(Some(seconds))
 }
 
 pub async fn http(rig: &Rig, server: &Served, Feature { kind, name, input, .. }: &Feature) -> Result<Option<f64>> {

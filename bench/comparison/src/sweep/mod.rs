@@ -6,31 +6,39 @@ mod interfaces;
 
 use anyhow::{Context as _, Result};
 use futures::future::try_join_all;
-use hookyard::hook::events::ModelRef;
+use hookyard::hook::events::{ModelRef, SystemPart};
 use hookyard::plugin::Control;
 use hookyard::prelude::*;
 use hookyard::session::{Admission, NewSession, Synthetic};
 
 use crate::rig::{PASSWORD, Project, Rig, Served};
 use crate::row::Unit;
-use features::{Feature, Kind, SESSION};
+use features::{Kind, SESSION};
 
 pub const HEADINGS: [&str; 6] = ["Feature", "Usual size", "Library", "Worker", "HTTP", "Command"];
 
 /// A row for each feature. A cell has the time at the usual size, and then at ten times that.
 pub async fn run(rig: &Rig) -> Result<Vec<Vec<String>>> {
     let (usual, large) = (at_scale(rig, 1).await?, at_scale(rig, 10).await?);
-    let cell = |(usual, large): (Option<f64>, Option<f64>)| {
-        [usual, large].into_iter().flatten().map(|time| Unit::Seconds.show(time)).collect::<Vec<_>>().join(", ")
-    };
-    let row = |(feature, (usual, large)): (Feature, ([_; 4], [_; 4]))| {
-        let kind = ["", "hook ", "tool ", "hookyard "][feature.kind as usize];
-        let names = [format!("{kind}`{}`", feature.name), feature.usual.into()];
-        names.into_iter().chain(usual.into_iter().zip(large).map(cell)).collect()
-    };
-    Ok(features::all(1).into_iter().zip(usual.into_iter().zip(large)).map(row).collect())
+    let mut rows = Vec::new();
+    for (index, feature) in features::all(1).into_iter().enumerate() {
+        let prefix = match feature.kind {
+            Kind::Operation => "",
+            Kind::Hook => "hook ",
+            Kind::Tool => "tool ",
+            Kind::Command => "hookyard ",
+        };
+        let mut row = vec![format!("{prefix}`{}`", feature.name), feature.usual.into()];
+        for (usual, large) in usual[index].into_iter().zip(large[index]) {
+            let times: Vec<_> = [usual, large].into_iter().flatten().map(|time| Unit::Seconds.show(time)).collect();
+            row.push(times.join(", "));
+        }
+        rows.push(row);
+    }
+    Ok(rows)
 }
 
+/// For each feature, the seconds per call through the library, a worker, HTTP and the command.
 async fn at_scale(rig: &Rig, scale: usize) -> Result<Vec<[Option<f64>; 4]>> {
     let (project, features) = (Project::of_workload("sweep", &[("SCALE", scale)])?, features::all(scale));
     let runtime = rig.builder(&project).data(project.beside("data")).plugin("rust", rust_stages).start().await?;
@@ -56,7 +64,6 @@ async fn at_scale(rig: &Rig, scale: usize) -> Result<Vec<[Option<f64>; 4]>> {
 }
 
 /// The same edits as in the workload's `stages.ts`.
-#[expect(clippy::unit_arg, reason = "`Ok(act())` keeps a small stage on one line")]
 async fn rust_stages(ctx: Context) -> Result<()> {
     let hooks = ctx.hooks();
     let shorten = |call: &mut ToolCall| {
@@ -66,15 +73,31 @@ async fn rust_stages(ctx: Context) -> Result<()> {
         Ok(())
     };
     hooks.hook(ExecuteBefore, shorten).await?;
-    let checked = || hookyard::Object::from_iter([("checked".into(), true.into())]);
     hooks
-        .hook(ExecuteAfter, move |call| Ok(call.result.iter_mut().for_each(|it| it.metadata = Some(checked()))))
+        .hook(ExecuteAfter, |call| {
+            if let Some(result) = &mut call.result {
+                result.metadata = Some(hookyard::Object::from_iter([("checked".into(), true.into())]));
+            }
+            Ok(())
+        })
         .await?;
-    hooks.hook(CreateBefore, |shell| Ok(drop(shell.env.insert("CHECKED".into(), Some("1".into()))))).await?;
-    let count = |messages: usize| hookyard::hook::events::SystemPart::new(messages.to_string());
-    hooks.hook(SessionContext, move |request| Ok(request.system.push(count(request.messages.len())))).await?;
     hooks
-        .hook(SessionHttpRequest, |call| Ok(drop(call.request.headers.insert("x-checked".into(), "1".into()))))
+        .hook(CreateBefore, |shell| {
+            shell.env.insert("CHECKED".into(), Some("1".into()));
+            Ok(())
+        })
+        .await?;
+    hooks
+        .hook(SessionContext, |request| {
+            request.system.push(SystemPart::new(request.messages.len().to_string()));
+            Ok(())
+        })
+        .await?;
+    hooks
+        .hook(SessionHttpRequest, |call| {
+            call.request.headers.insert("x-checked".into(), "1".into());
+            Ok(())
+        })
         .await?;
     Ok(())
 }
