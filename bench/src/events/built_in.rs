@@ -98,13 +98,12 @@ fn source(bytes: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use hookyard::hook::NamedHook;
 
     use super::*;
 
     #[test]
     fn every_hook_accepts_its_built_in_events() {
-        for hook in NamedHook::all() {
+        for hook in hookyard::hook::built_in().all() {
             for (size, event) in events(hook.name()) {
                 assert_eq!(
                     hook.parse(event.to_string().into_bytes()).err().map(|error| error.to_string()),

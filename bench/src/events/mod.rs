@@ -43,7 +43,7 @@ impl Case {
     /// The built-in cases of every chain that one of these plugins is on.
     pub fn for_plugins(plugins: &[Status]) -> Vec<Self> {
         let has_a_stage = |hook: &NamedHook| plugins.iter().any(|plugin| is_on(plugin, *hook));
-        NamedHook::all().filter(has_a_stage).flat_map(Self::built_in).collect()
+        hookyard::hook::built_in().all().filter(has_a_stage).flat_map(Self::built_in).collect()
     }
 
     /// Reads one event, or JSON Lines of them: one case for each hook in the file.
@@ -63,7 +63,7 @@ impl Case {
                 ErrorKind::Invalid.because(error).within(format_args!("{}:{line}", file.display()))
             };
             let (its_hook, event) = match serde_json::from_str::<Recorded>(value.get()) {
-                Ok(recorded) => (NamedHook::find(&recorded.hook).map_err(here)?, recorded.event),
+                Ok(recorded) => (hookyard::hook::built_in().find(&recorded.hook).map_err(here)?, recorded.event),
                 Err(_) => {
                     let unnamed = "this event does not say which hook it is for; name the hook on the command line";
                     (hook.ok_or_else(|| here(ErrorKind::Invalid.because(unnamed)))?, value)

@@ -3,8 +3,11 @@ use super::*;
 fn read(text: &str, hook: Option<&str>) -> Result<Vec<Case>, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("events.jsonl"), text).unwrap();
-    Case::from_file(&folder.path().join("events.jsonl"), hook.map(|hook| NamedHook::find(hook).unwrap()))
-        .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
+    Case::from_file(
+        &folder.path().join("events.jsonl"),
+        hook.map(|hook| hookyard::hook::built_in().find(hook).unwrap()),
+    )
+    .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
 }
 
 const RECORDED: &str = r#"{"hook":"tool.execute.before","event":{"tool":"read","input":{}}}

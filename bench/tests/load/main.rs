@@ -11,7 +11,6 @@ mod page;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookyard::hook::NamedHook;
 use hookyard::plugin::Spec;
 use hookyard::prelude::*;
 use hookyard_bench::{Case, Pace, Plan, Report, Target};
@@ -42,7 +41,7 @@ async fn start(plugins: Vec<Spec>) -> Target {
 }
 
 fn small_calls() -> Vec<Case> {
-    Case::built_in(NamedHook::find("tool.execute.before").unwrap())[..1].to_vec()
+    Case::built_in(hookyard::hook::built_in().find("tool.execute.before").unwrap())[..1].to_vec()
 }
 
 async fn run(plugins: Vec<Spec>, plan: Plan) -> Report {

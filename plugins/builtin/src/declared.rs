@@ -1,9 +1,10 @@
 //! What the config declares for MCP servers, references and web search. Each plugin's options are what it adds.
 
-use hookyard_actors::domains::mcp::ServerConfig;
-use hookyard_actors::domains::reference::ReferenceSource;
-use hookyard_actors::domains::websearch::Selection;
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::mcp::ServerConfig;
+use hookyard_api::domains::reference::ReferenceSource;
+use hookyard_api::domains::websearch::Selection;
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use indexmap::IndexMap;
 
 /// Adds MCP servers. Its options are their configurations, by name.

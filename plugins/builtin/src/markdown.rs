@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context as _, ensure};
-use hookyard_actors::Result;
+use hookyard_kernel::Result;
 use serde::de::DeserializeOwned;
 
 const MAX_BYTES: usize = 16 << 20;

@@ -2,8 +2,7 @@
 #![no_main]
 
 use bytes::BytesMut;
-use hookyard_actors::hook::NamedHook;
-use hookyard_actors::wire::Payload;
+use hookyard_kernel::wire::{Payload};
 use hookyard_script::frame::{self, FrameDecoder};
 use tokio_util::codec::Decoder;
 
@@ -18,8 +17,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             frame::write(&mut again, decoded.verb, decoded.id, &decoded.target, &decoded.attachments, &decoded.body);
             assert_eq!(FrameDecoder::default().decode(&mut again).ok().flatten().as_ref(), Some(&decoded));
 
-            drop(Payload::from(decoded.body.clone()).decode::<hookyard_actors::Error>());
-            let hook = NamedHook::all().nth(decoded.id as usize % NamedHook::all().count());
+            drop(Payload::from(decoded.body.clone()).decode::<hookyard_kernel::Error>());
+            let hooks = hookyard_api::hook::built_in();
+            let hook = hooks.all().nth(decoded.id as usize % hooks.all().count());
             if let Some(Ok(event)) = hook.map(|hook| hook.parse(decoded.body)) {
                 assert!(event.to_json().is_ok());
             }

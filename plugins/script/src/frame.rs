@@ -7,7 +7,7 @@
 //! | Verb | Meaning |
 //! |---|---|
 //! | `call` | Do what `target` says. With id 0, no answer is wanted. |
-//! | `ok` | The answer to call `id`. After hooks, the body lists their [edits](hookyard_actors::wire::Edit), and if they were timed, `target` has the nanoseconds spent in each. |
+//! | `ok` | The answer to call `id`. After hooks, the body lists their [edits](hookyard_kernel::wire::Edit), and if they were timed, `target` has the nanoseconds spent in each. |
 //! | `fail` | Call `id` failed, and the body is the error. After hooks, `target` is the index of the one that threw. |
 //! | `cancel` | Nobody waits for call `id` any more. |
 //! | `release` | The receiver's function with handle `id` will not be called again. |
@@ -25,7 +25,7 @@ use tokio_util::codec::Decoder;
 pub const VERSION: u32 = 2;
 
 /// The longest frame. It has room for an event at the limit, with its attachments.
-pub const MAX_FRAME: usize = 4 * hookyard_actors::wire::MAX_BYTES;
+pub const MAX_FRAME: usize = 4 * hookyard_kernel::wire::MAX_BYTES;
 
 /// What a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Runs OpenCode script plugins in Bun workers, as ordinary hookyard plugins.
 //!
 //! [`Scripts::import`] starts a worker and imports a file there. The [`ScriptPlugin`] that it gives is a
-//! [`Plugin`](hookyard_actors::plugin::Plugin) like any other: its setup runs the script's, and registers what the
+//! [`Plugin`](hookyard_kernel::plugin::Plugin) like any other: its setup runs the script's, and registers what the
 //! script registers. The protocol is described in [`frame`].
 
 pub mod frame;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::Location;
-use hookyard_actors::domains::tool::v1::V1Tool;
+use hookyard_api::Location;
+use hookyard_api::domains::tool::v1::V1Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

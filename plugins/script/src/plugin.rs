@@ -7,9 +7,10 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
-use hookyard_actors::plugin::{DEADLINE, Inspection, Plugin};
-use hookyard_actors::wire::Payload;
-use hookyard_actors::{Context, Result};
+use hookyard_kernel::Result;
+use hookyard_kernel::plugin::{DEADLINE, Inspection, Plugin};
+use hookyard_kernel::wire::Payload;
+use hookyard_sessions::Context;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -176,11 +177,11 @@ impl Drop for RunningScript {
         worker.is_retired.store(true, Relaxed);
         let mut plugins = worker.process.link.plugins.lock();
         plugins.remove(number);
-        plugins.values().for_each(Context::request_restart);
+        plugins.values().for_each(|neighbour| neighbour.request_restart());
     }
 }
 
-impl Plugin for ScriptPlugin {
+impl Plugin<Context> for ScriptPlugin {
     async fn prepare(&self) -> Result<()> {
         if self.prepared.lock().as_ref().is_none_or(|loaded| loaded.worker.process.link.is_broken()) {
             let (loaded, _) = LoadedScript::load(&self.scripts, &self.script, &self.imported.sources).await?;

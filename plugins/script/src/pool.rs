@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use hookyard_actors::Location;
-use hookyard_actors::domains::tool::v1;
-use hookyard_actors::operation::Operation;
-use hookyard_actors::wire::{MARKER, MAX_BYTES};
+use hookyard_api::Location;
+use hookyard_api::domains::tool::v1;
+use hookyard_kernel::wire::{MARKER, MAX_BYTES};
 use include_dir::{Dir, include_dir};
 use parking_lot::Mutex;
 
@@ -98,7 +98,7 @@ impl Scripts {
             max_bytes: MAX_BYTES,
             app: App { name: "hookyard", version: env!("CARGO_PKG_VERSION"), channel: "stable" },
             location: &self.0.location,
-            operations: Operation::all().map(|operation| operation.name).collect(),
+            operations: hookyard_sessions::built_in_operations().into_keys().collect(),
             provided: &self.0.toolchain.provided,
             v1_tools: v1::TOOLS,
         }

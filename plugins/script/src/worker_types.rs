@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hookyard_actors::domains::tool::{ToolCall, ToolContext};
-use hookyard_actors::hook::events;
-use hookyard_actors::permission::Rule;
-use hookyard_actors::wire::Edit;
+use hookyard_api::domains::tool::{ToolCall, ToolContext};
+use hookyard_api::hook::events;
+use hookyard_api::permission::Rule;
+use hookyard_kernel::wire::Edit;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ const HEADER: &str = "\
 /// The JSON Schema of each type that the worker names, and of each type inside those.
 fn schemas() -> BTreeMap<String, Value> {
     let mut sent = SchemaSettings::default().for_serialize().into_generator();
-    sent.subschema_for::<(ImportRequest<'_>, ToolContext, Rule, hookyard_actors::Error)>();
+    sent.subschema_for::<(ImportRequest<'_>, ToolContext, Rule, hookyard_kernel::Error)>();
     sent.subschema_for::<(ToolCall, events::ToolOutcome, events::ShellCommand, events::Evaluation)>();
     sent.subschema_for::<(events::PromptEvent, events::Conversation, events::AnswerText, events::Failure)>();
     sent.subschema_for::<(events::ModelCall, events::ModelRequest, events::HttpRequest, events::HttpResponse)>();

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use hookyard::hook::NamedHook;
 use hookyard_bench::{Case, Gate, Pace, Plan, Progress, Remote, Report, Target};
 use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -60,7 +59,7 @@ pub struct Bench {
 
 impl Bench {
     pub async fn run(self, dir: &Path) -> Outcome {
-        let hook = self.hook.as_deref().map(NamedHook::find).transpose()?;
+        let hook = self.hook.as_deref().map(|name| hookyard::hook::built_in().find(name)).transpose()?;
         let named = match &self.event {
             Some(file) => Some(Case::from_file(file, hook)?),
             None => hook.map(Case::built_in),

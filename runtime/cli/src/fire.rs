@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use hookyard::hook::{NamedHook, Observer, Step};
+use hookyard::hook::{Observer, Step};
 use hookyard::wire::{MAX_BYTES, Payload, indent};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ pub struct Fire {
 
 impl Fire {
     pub async fn run(self, dir: &Path) -> Outcome {
-        let hook = NamedHook::find(&self.hook)?;
+        let hook = hookyard::hook::built_in().find(&self.hook)?;
         let file = self.event.filter(|file| file.as_os_str() != "-");
         let place = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
         let mut event = read(file.as_deref()).and_then(|json| Ok(hook.parse(json)?)).context(place)?;

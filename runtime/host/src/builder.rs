@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use hookyard_actors::plugin::{Plugin, Spec, Supervision};
-use hookyard_actors::storage::Store;
-use hookyard_actors::{Error, Location, Yard};
+use hookyard_api::Location;
+use hookyard_api::domain::Editor;
+use hookyard_api::hook::{Hook, HookTable};
+use hookyard_api::storage::Store;
+use hookyard_kernel::plugin::{Plugin, Supervision};
+use hookyard_kernel::{Error, Registry};
 use hookyard_script::Scripts;
 use hookyard_script::install::{InstallError, Package, Progress, Toolchain, cache_dir};
+use hookyard_sessions::plugin::Spec;
+use hookyard_sessions::{Context, Core};
 
 use crate::Runtime;
 use crate::config::{Config, ConfigError, ConfigFiles, Environment, Origin};
@@ -55,11 +60,12 @@ pub struct Builder {
     pub(crate) is_offline: bool,
     pub(crate) data: Option<PathBuf>,
     store: Option<Store>,
+    registry: Registry,
 }
 
 impl Builder {
     /// Adds a required Rust plugin.
-    pub fn plugin(self, id: &str, plugin: impl Plugin) -> Self {
+    pub fn plugin(self, id: &str, plugin: impl Plugin<Context>) -> Self {
         self.spec(Spec::new(id, plugin))
     }
 
@@ -71,6 +77,26 @@ impl Builder {
             self.after.push(spec);
         }
         self
+    }
+
+    /// Adds a hook of your own. Scripts, HTTP, the metrics and the commands reach it like any other.
+    pub fn hook(self, hook: impl Hook) -> Self {
+        self.register(Registry::default().hook(hook))
+    }
+
+    /// Adds a domain of your own, by its editor.
+    pub fn domain<E: Editor<Needs: Default>>(self) -> Self {
+        self.register(Registry::default().domain::<E>())
+    }
+
+    /// Adds all the hooks, domains and operations of a registry.
+    pub fn register(self, registry: Registry) -> Self {
+        Self { registry: self.registry.merge(registry), ..self }
+    }
+
+    /// The hooks that the runtime will have: the built-in ones, and then your own.
+    pub fn hooks(&self) -> HookTable {
+        hookyard_api::hook::registry().merge(self.registry.clone()).hooks().clone()
     }
 
     /// Serves this directory, with the config and the script plugins that OpenCode would find for it.
@@ -144,8 +170,8 @@ impl Builder {
                 Store::on_disk(folder, settings.durability)
             }
         };
-        let yard = Yard::open(location.clone(), store).await.map_err(StartError::Store)?;
-        Ok(Runtime::new(yard, Loader::new(self, location, project)))
+        let core = Core::open_with(location.clone(), store, self.registry.clone()).await.map_err(StartError::Store)?;
+        Ok(Runtime::new(core, Loader::new(self, location, project)))
     }
 
     /// Fills the cache with what scripts need and with the project's package plugins, and gives those. No plugin starts.
@@ -189,7 +215,7 @@ impl Builder {
 #[cfg(not(feature = "postgres"))]
 fn database(_: &str) -> Result<Store, Error> {
     let why = "storage.url is set, but this program was built without the `postgres` feature of hookyard";
-    Err(hookyard_actors::ErrorKind::Invalid.because(why))
+    Err(hookyard_kernel::ErrorKind::Invalid.because(why))
 }
 
 /// Where a directory's store is kept unless told otherwise: a folder of its own in the user's data folder.

@@ -42,13 +42,17 @@ mod reload;
 mod runtime;
 
 pub use builder::{Builder, StartError, data_folder};
-pub use hookyard_actors::*;
+pub use hookyard_api::{Location, Project, domain, domains, hook, llm, permission, replica, storage, unix};
+pub use hookyard_kernel::{
+    Error, ErrorKind, Missing, Object, Registration, Registry, Result, bus, hooks, id, operation, wire,
+};
 pub use hookyard_script::install;
+pub use hookyard_sessions::{Context, Core, built_in_operations, plugin, session, terminal};
 pub use runtime::Runtime;
 
 /// What a plugin or an embedder usually needs.
 pub mod prelude {
-    pub use hookyard_actors::prelude::*;
+    pub use hookyard_sessions::prelude::*;
 
     pub use crate::Runtime;
 }

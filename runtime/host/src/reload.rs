@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hookyard_actors::Error;
+use hookyard_kernel::Error;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::StartError;
+use crate::config::Provided;
 use crate::loader::{Loader, Plan};
 use crate::runtime::Shared;
 use crate::watch::Watcher;
@@ -157,7 +158,7 @@ impl Reloader {
             *self.shared.stale_config.lock() = Some(problem);
         } else if self.has_new_config && !self.has_new_list {
             self.has_new_config = false;
-            self.shared.yard.context().event().publish("config.updated", || serde_json::json!({}));
+            self.shared.core.context().event().publish("config.updated", || serde_json::json!({}));
         }
     }
 
@@ -182,10 +183,11 @@ impl Shared {
     pub(crate) async fn apply(&self, plan: Plan) -> Result<(), Error> {
         self.report(plan.problems);
         if let Some(config) = plan.config {
-            self.yard.context().config().provide(config);
+            let host = self.core.context();
+            host.config().provide(Arc::new(Provided { config, host: host.clone() }));
         }
-        self.yard.context().config().protect(plan.protected);
-        self.yard.apply(plan.specs).await
+        self.core.context().config().protect(plan.protected);
+        self.core.apply(plan.specs).await
     }
 
     /// Replaces the list of problems, and logs those that are new.

@@ -3,8 +3,9 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use hookyard_actors::plugin::Control;
-use hookyard_actors::{Context, Error, ErrorKind, Yard};
+use hookyard_kernel::plugin::Control;
+use hookyard_kernel::{Error, ErrorKind};
+use hookyard_sessions::{Context, Core};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -33,7 +34,7 @@ struct Owner {
 
 /// What the task that reloads needs too.
 pub(crate) struct Shared {
-    pub yard: Yard,
+    pub core: Core,
     /// Why the config on disk is not the one in force, if it is not.
     pub stale_config: Mutex<Option<String>>,
     pub problems: Mutex<Vec<String>>,
@@ -45,9 +46,9 @@ impl Runtime {
         Builder::default()
     }
 
-    pub(crate) fn new(yard: Yard, loader: Loader) -> Self {
-        let context = yard.context().clone();
-        let shared = Arc::new(Shared { yard, stale_config: Mutex::default(), problems: Mutex::default() });
+    pub(crate) fn new(core: Core, loader: Loader) -> Self {
+        let context = core.context().clone();
+        let shared = Arc::new(Shared { core, stale_config: Mutex::default(), problems: Mutex::default() });
         let (reloads, requests) = mpsc::channel(1);
         let unstarted = Mutex::new(Some((loader, requests)));
         Self { context, owner: Arc::new(Owner { shared, unstarted, reloads, reloader: Mutex::default() }) }
@@ -96,12 +97,12 @@ impl Runtime {
 
     /// Restarts, stops, starts or kills one plugin, and waits for that. Plugin code must not call this.
     pub async fn control(&self, id: &str, control: Control) -> Result<(), Error> {
-        self.owner.shared.yard.control(id, control).await
+        self.owner.shared.core.control(id, control).await
     }
 
     /// Succeeds if the required plugins and the config are in force as they are on disk, and the store works.
     pub async fn readiness(&self) -> Result<(), Error> {
-        self.owner.shared.yard.readiness().await?;
+        self.owner.shared.core.readiness().await?;
         if let Some(why) = self.owner.shared.stale_config.lock().clone() {
             return Err(ErrorKind::Unavailable.because(why));
         }
@@ -115,13 +116,13 @@ impl Runtime {
 
     /// Begins to shut down: readiness fails, event streams end and nothing is restarted, while calls still go through.
     pub fn drain(&self) {
-        self.owner.shared.yard.drain();
+        self.owner.shared.core.drain();
     }
 
     /// Refuses new calls, stops the plugins in reverse order and closes the store. Gives what had to be abandoned.
     pub async fn shutdown(&self) -> Vec<String> {
         self.owner.reloader.lock().take();
-        self.owner.shared.yard.shutdown().await
+        self.owner.shared.core.shutdown().await
     }
 }
 

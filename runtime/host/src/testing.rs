@@ -24,14 +24,14 @@
 
 use std::ops::Deref;
 
-use hookyard_actors::domains::tool::{ToolCall, ToolResult};
-use hookyard_actors::hook::NamedHook;
-use hookyard_actors::plugin::{Plugin, Spec};
-use hookyard_actors::wire::Payload;
-use hookyard_actors::{Error, Object};
+use hookyard_api::domains::tool::{ToolCall, ToolResult};
+use hookyard_kernel::plugin::Plugin;
+use hookyard_kernel::wire::Payload;
+use hookyard_kernel::{Error, Object};
+use hookyard_sessions::plugin::Spec;
 use serde_json::Value;
 
-use crate::{Runtime, StartError};
+use crate::{Context, Runtime, StartError};
 
 /// The id of the plugin in a [`Trial`].
 pub const ID: &str = "under-test";
@@ -42,18 +42,18 @@ pub struct Trial(Runtime);
 
 impl Trial {
     /// Starts a plugin that takes no options.
-    pub async fn start(plugin: impl Plugin) -> Result<Self, StartError> {
+    pub async fn start(plugin: impl Plugin<Context>) -> Result<Self, StartError> {
         Self::with_options(plugin, Object::new()).await
     }
 
     /// Starts a plugin with these options.
-    pub async fn with_options(plugin: impl Plugin, options: Object) -> Result<Self, StartError> {
+    pub async fn with_options(plugin: impl Plugin<Context>, options: Object) -> Result<Self, StartError> {
         Runtime::builder().spec(Spec::new(ID, plugin).options(options)).throw_away().start().await.map(Self)
     }
 
     /// Sends an event down a chain as `hookyard fire` does, and gives it as the last stage left it.
     pub async fn fire(&self, hook: &str, event: Value) -> Result<Value, Error> {
-        let mut event = NamedHook::find(hook)?.parse(Payload::plain(&event)?)?;
+        let mut event = self.hooks().table().find(hook)?.parse(Payload::plain(&event)?)?;
         event.run(self).await?;
         event.to_whole_json().await?.decode()
     }

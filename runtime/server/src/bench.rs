@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::response::Response;
 use hookyard::Runtime;
-use hookyard::hook::{NamedHook, Timing};
+use hookyard::hook::Timing;
 use hookyard::wire::Payload;
 
 use crate::reply::{Body, Path, Refusal, json};
@@ -14,7 +14,7 @@ pub(crate) async fn fire(
     Path(hook): Path<String>,
     Body(body): Body,
 ) -> Result<Response, Refusal> {
-    let (mut event, mut stages) = (NamedHook::find(&hook)?.parse(body)?, Vec::<Timing>::new());
+    let (mut event, mut stages) = (runtime.hooks().table().find(&hook)?.parse(body)?, Vec::<Timing>::new());
     let (field, outcome): (&[u8], _) = match event.run_observed(&runtime, &mut stages).await {
         Ok(()) => (b"data", event.to_whole_json().await?),
         Err(error) => (b"error", Payload::plain(&error)?),

@@ -12,7 +12,7 @@ use crate::reply::{Body, Path, Refusal, data};
 
 /// Each hook has an event of its own, so the body is only said to be an object.
 pub(crate) fn describe_event(_: &mut SchemaGenerator) -> Schema {
-    let hooks: Vec<_> = NamedHook::all().map(NamedHook::name).collect();
+    let hooks: Vec<_> = hookyard::hook::built_in().all().map(NamedHook::name).collect();
     json_schema!({
         "description": "The event, as a plugin sees it.",
         "type": "object",
@@ -26,7 +26,7 @@ pub(crate) async fn fire(
     Path(hook): Path<String>,
     Body(body): Body,
 ) -> Result<Response, Refusal> {
-    let mut event = NamedHook::find(&hook)?.parse(body)?;
+    let mut event = runtime.hooks().table().find(&hook)?.parse(body)?;
     event.run(&runtime).await?;
     Ok(data(&event.to_whole_json().await?))
 }

@@ -38,7 +38,7 @@ use tags::Tagged;
 
 /// Every route. All but `/healthz` and `/readyz` need Basic authentication as [`USER`] with this password.
 pub fn router(runtime: Runtime, password: SecretString) -> Router {
-    let (open, guarded): (Vec<_>, Vec<_>) = routes::all().into_iter().partition(|endpoint| endpoint.is_open);
+    let (open, guarded): (Vec<_>, Vec<_>) = routes::all(&runtime).into_iter().partition(|endpoint| endpoint.is_open);
     let guard = auth::Gate::new(&password, &runtime.location().directory);
     let no_route = ErrorKind::NotFound.because("there is no such route; GET /openapi.json lists them");
     let guarded = endpoint::mount(Router::new(), guarded)

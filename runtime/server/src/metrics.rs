@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use hookyard::domain::NamedDomain;
-use hookyard::hook::{NamedHook, Reading};
+use hookyard::hook::Reading;
 use hookyard::plugin::{self, Status};
 use hookyard::{ErrorKind, Runtime};
 use prometheus_client::collector::Collector;
@@ -37,10 +37,13 @@ impl Collector for Metrics {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let (runtime, out) = (&self.0, &mut out);
         let chains: Vec<_> =
-            NamedHook::all().map(|hook| (vec![("hook", hook.name())], hook.reading(runtime))).collect();
+            runtime.hooks().table().all().map(|hook| (vec![("hook", hook.name())], hook.reading(runtime))).collect();
         calls(out, "hook", "a chain", &chains)?;
-        let waiting =
-            NamedHook::all().map(|hook| (vec![("hook", hook.name())], ConstGauge::new(hook.waiting(runtime) as i64)));
+        let waiting = runtime
+            .hooks()
+            .table()
+            .all()
+            .map(|hook| (vec![("hook", hook.name())], ConstGauge::new(hook.waiting(runtime) as i64)));
         family(out, "hook_waiting_calls", "Calls waiting for a required plugin to come back.", waiting)?;
 
         let readings = runtime.plugin().readings();

@@ -1,8 +1,8 @@
 //! The OpenAPI document, made from the table of routes.
 
-use std::sync::LazyLock;
-
+use axum::extract::State;
 use axum::response::Response;
+use hookyard::Runtime;
 use hookyard::operation::{Located, Wrap};
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
@@ -11,15 +11,14 @@ use serde_json::{Value, json};
 use crate::endpoint::{Content, Endpoint};
 use crate::{reply, routes};
 
-pub(crate) async fn serve() -> Response {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
-    reply::json(DOCUMENT.as_str())
+pub(crate) async fn serve(State(runtime): State<Runtime>) -> Response {
+    reply::json(document(&runtime).to_string())
 }
 
-fn document() -> Value {
+fn document(runtime: &Runtime) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|them| them.definitions_path = "/components/schemas".into());
     let (mut schemas, mut paths) = (settings.into_generator(), json!({}));
-    for endpoint in routes::all() {
+    for endpoint in routes::all(runtime) {
         paths[endpoint.path][endpoint.method.to_lowercase()] = describe(&endpoint, &mut schemas);
     }
     let error = json!({

@@ -17,9 +17,10 @@ use crate::endpoint::Endpoint;
 use crate::reply::{self, Body, Path, Refusal};
 use crate::tags::Tagged;
 
-pub(crate) fn endpoints() -> impl Iterator<Item = Endpoint> {
-    Operation::all().filter_map(|operation| {
-        let (route, schema) = (operation.route.as_ref()?, Arc::new(OnceLock::new()));
+pub(crate) fn endpoints(runtime: &Runtime) -> impl Iterator<Item = Endpoint> {
+    runtime.operations().all().cloned().filter_map(|operation| {
+        let (name, wrap) = (operation.name, operation.wrap);
+        let (route, schema) = (operation.route?, Arc::new(OnceLock::new()));
         let handler = async move |State(runtime): State<Runtime>,
                                   path: Result<Path<HashMap<String, String>>, Refusal>,
                                   RawQuery(query): RawQuery,
@@ -27,10 +28,10 @@ pub(crate) fn endpoints() -> impl Iterator<Item = Endpoint> {
             let schema = schema.get_or_init(|| (route.input)(&mut schemars::SchemaGenerator::default()).to_value());
             let (Path(path), Body(body)) = (path.map_err(|refusal| refusal.0)?, body.map_err(|refusal| refusal.0)?);
             let input = gather(schema, &query.unwrap_or_default(), &body, path)?;
-            serve(&runtime, operation, &input).await.map_err(|error| Tagged::of(operation.name, &input, error))
+            serve(&runtime, &operation, &input).await.map_err(|error| Tagged::of(name, &input, error))
         };
-        let endpoint = Endpoint::new(operation.name, route.method, route.path, handler);
-        Some(endpoint.takes(route.input).gives(route.output, operation.wrap))
+        let endpoint = Endpoint::new(name, route.method, route.path, handler);
+        Some(endpoint.takes(route.input).gives(route.output, wrap))
     })
 }
 
@@ -61,6 +62,6 @@ fn gather(schema: &Value, query: &str, body: &Payload, path: HashMap<String, Str
 async fn serve(runtime: &Runtime, operation: &Operation, input: &Value) -> Result<Response, Error> {
     directory::check(input["location"]["directory"].as_str().unwrap_or_default(), &runtime.location().directory)?;
     runtime.admission().await?;
-    let answer = operation.serve(hookyard::Context::clone(runtime), Payload::plain(input)?).await?;
+    let answer = operation.serve(runtime, Payload::plain(input)?).await?;
     Ok(if answer.json.is_empty() { StatusCode::NO_CONTENT.into_response() } else { reply::json(answer.json) })
 }

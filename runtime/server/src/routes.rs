@@ -3,13 +3,13 @@
 use hookyard::domains::tool::{Tool, ToolResult};
 use hookyard::operation::Wrap::{Bare, Data};
 use hookyard::plugin::Status;
-use hookyard::{Location, Object};
+use hookyard::{Location, Object, Runtime};
 use schemars::JsonSchema;
 
 use crate::endpoint::Endpoint;
 use crate::{bench, control, events, hooks, metrics, openapi, operations, storage};
 
-pub(crate) fn all() -> Vec<Endpoint> {
+pub(crate) fn all(runtime: &Runtime) -> Vec<Endpoint> {
     let own = [
         Endpoint::new("health", "GET", "/healthz", "ok\n").gives_text("text/plain").open(),
         Endpoint::new("readiness", "GET", "/readyz", control::readiness).gives_text("text/plain").open(),
@@ -36,5 +36,5 @@ pub(crate) fn all() -> Vec<Endpoint> {
             .takes_text(storage::MEDIA_TYPE)
             .gives(storage::Imported::json_schema, Bare),
     ];
-    own.into_iter().chain(operations::endpoints()).collect()
+    own.into_iter().chain(operations::endpoints(runtime)).collect()
 }

@@ -202,8 +202,8 @@ async fn a_store_written_in_format_1_opens_whole() {
     assert_eq!(json!(everything(&ctx).await), values);
 
     let call = async |name: &str, input: Value| -> Value {
-        let (operation, input) = (hookyard::operation::Operation::named(name).unwrap(), input.to_string().into_bytes());
-        operation.call(Context::clone(&runtime), input.into()).await.unwrap().decode().unwrap()
+        let (operation, input) = (runtime.operations().find(name).unwrap(), input.to_string().into_bytes());
+        operation.call(&runtime, input.into()).await.unwrap().decode().unwrap()
     };
     let connection = call("integration.connection.active", json!("vault")).await;
     assert_eq!(call("integration.connection.resolve", connection).await["key"], "not-a-real-key");

@@ -14,7 +14,7 @@ use crate::guard::{blame, send, signer, status};
 use crate::project::{Project, assert_contains};
 
 async fn fire(runtime: &Runtime, hook: &str, event: Value) -> Result<Value, hookyard::Error> {
-    let mut event = NamedHook::find(hook)?.parse(event.to_string().into_bytes())?;
+    let mut event = hookyard::hook::built_in().find(hook)?.parse(event.to_string().into_bytes())?;
     event.run(runtime).await?;
     event.to_whole_json().await?.decode()
 }
@@ -29,7 +29,8 @@ async fn every_hook_takes_its_documented_event_and_passes_unknown_fields_through
         }
         event
     };
-    let hooks: Vec<_> = NamedHook::all().map(NamedHook::name).filter(|name| !name.starts_with("aisdk")).collect();
+    let hooks: Vec<_> =
+        hookyard::hook::built_in().all().map(NamedHook::name).filter(|name| !name.starts_with("aisdk")).collect();
     let register = |name: &&str| {
         let (domain, name) = name.split_once('.').unwrap();
         format!("await ctx.{domain}.hook({name:?}, (event) => void (event.added = event.unknown.a + 1))\n")

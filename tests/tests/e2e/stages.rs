@@ -4,7 +4,6 @@ use std::fs::remove_file;
 use std::time::Duration;
 
 use hookyard::StartError;
-use hookyard::hook::NamedHook;
 use hookyard::hook::events::{Idle, ShellCommand};
 use hookyard::plugin::{Control, State, Supervision};
 use hookyard::prelude::*;
@@ -23,8 +22,10 @@ async fn until_entered(project: &Project) {
 }
 
 async fn until_waiting(runtime: &Runtime, calls: usize) {
-    until("calls are waiting", async || NamedHook::find("tool.execute.before").unwrap().waiting(runtime) == calls)
-        .await;
+    until("calls are waiting", async || {
+        hookyard::hook::built_in().find("tool.execute.before").unwrap().waiting(runtime) == calls
+    })
+    .await;
 }
 
 for_each_kind!(stages_run_in_plugin_order_and_later_ones_follow);
@@ -181,7 +182,7 @@ async fn a_stop_lets_calls_finish_then_finalizes_and_opens_the_chain(kind: Kind)
     let in_flight = send_in_background(&runtime, "wait");
     until_entered(&project).await;
     let finish = async {
-        let stages = || NamedHook::find("tool.execute.before").unwrap().plugins(&runtime);
+        let stages = || hookyard::hook::built_in().find("tool.execute.before").unwrap().plugins(&runtime);
         until("its stage is withdrawn", async || stages() == ["first", "last"]).await;
         assert_eq!(send(&runtime, "forbidden").await.unwrap(), "first last");
         assert_eq!(project.read("journal"), "");

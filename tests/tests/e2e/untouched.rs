@@ -2,7 +2,6 @@
 
 use hookyard::Runtime;
 use hookyard::domains::tool::ToolCall;
-use hookyard::hook::NamedHook;
 
 use crate::project::{Project, assert_contains};
 
@@ -22,7 +21,7 @@ async fn evaluator() -> (Project, Runtime) {
 /// Sends an event with these fields, and gives the text that comes back.
 async fn fire(runtime: &Runtime, hook: &str, fields: &str, code: &str) -> Result<String, hookyard::Error> {
     let event = format!(r#"{{{fields},"code":{}}}"#, serde_json::json!(code));
-    let mut event = NamedHook::find(hook)?.parse(event.into_bytes())?;
+    let mut event = hookyard::hook::built_in().find(hook)?.parse(event.into_bytes())?;
     event.run(runtime).await?;
     Ok(event.to_whole_json().await?.text()?.to_owned())
 }

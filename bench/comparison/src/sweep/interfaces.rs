@@ -4,8 +4,6 @@
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
-use hookyard::hook::NamedHook;
-use hookyard::operation::Operation;
 use hookyard::prelude::*;
 use hookyard::wire::Payload;
 use serde_json::{Value, json};
@@ -23,11 +21,11 @@ pub async fn library(runtime: &Runtime, Feature { kind, name, input, .. }: &Feat
     let json = Payload::plain(input)?;
     match kind {
         Kind::Operation => {
-            let operation = Operation::named(name)?;
-            time(async || Ok(operation.serve(Context::clone(runtime), json.clone()).await.map(drop)?)).await
+            let operation = runtime.operations().find(name)?;
+            time(async || Ok(operation.serve(runtime, json.clone()).await.map(drop)?)).await
         }
         Kind::Hook => {
-            let event = NamedHook::find(name)?.parse(json)?;
+            let event = hookyard::hook::built_in().find(name)?.parse(json)?;
             time(async || Ok(event.clone().run(runtime).await?)).await
         }
         Kind::Tool => {
@@ -52,7 +50,7 @@ pub async fn http(rig: &Rig, server: &Served, Feature { kind, name, input, .. }:
         Kind::Hook => ("POST", format!("/api/hook/{name}"), input.clone()),
         Kind::Tool => ("POST", format!("/api/tool/{name}"), json!({ "input": input })),
         Kind::Operation if *name == "tool.list" => ("GET", "/api/tool".into(), input.clone()),
-        Kind::Operation => match &Operation::named(name)?.route {
+        Kind::Operation => match hookyard::built_in_operations().get(name).copied().flatten() {
             Some(route) => (route.method, route.path.into(), input.clone()),
             None => return Ok(None),
         },

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
-use hookyard_actors::Result;
-use hookyard_actors::domains::model::Loading;
-use hookyard_actors::wire::MAX_BYTES;
+use hookyard_api::domains::model::Loading;
+use hookyard_kernel::Result;
+use hookyard_kernel::wire::MAX_BYTES;
 
 use super::Catalog;
 

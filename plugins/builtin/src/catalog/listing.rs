@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use hookyard_actors::Result;
-use hookyard_actors::domains::integration::IntegrationEditor;
-use hookyard_actors::domains::model::Model;
-use hookyard_actors::domains::provider::{Provider, ProviderEditor};
+use hookyard_api::domains::integration::IntegrationEditor;
+use hookyard_api::domains::model::Model;
+use hookyard_api::domains::provider::{Provider, ProviderEditor};
+use hookyard_kernel::Result;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 

@@ -10,7 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use hookyard_actors::{Context, Result};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 

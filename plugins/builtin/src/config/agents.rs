@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU32;
 
-use hookyard_actors::domains::agent::{Agent, AgentEditor, AgentRequest, Mode};
-use hookyard_actors::domains::model::{merge, merge_headers};
-use hookyard_actors::permission::Rule;
-use hookyard_actors::{Context, Object, Result};
+use hookyard_api::domains::agent::{Agent, AgentEditor, AgentRequest, Mode};
+use hookyard_api::domains::model::{merge, merge_headers};
+use hookyard_api::permission::Rule;
+use hookyard_kernel::{Object, Result};
+use hookyard_sessions::Context;
 use indexmap::IndexMap;
 use serde::Deserialize;
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use hookyard_actors::domains::agent::Mode;
-use hookyard_actors::domains::command::{Command, Invocation};
-use hookyard_actors::session::{Admission, NewPrompt, NewSession};
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::agent::Mode;
+use hookyard_api::domains::command::{Command, Invocation};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
+use hookyard_sessions::session::{Admission, NewPrompt, NewSession};
 use indexmap::IndexMap;
 use serde::Deserialize;
 

@@ -12,8 +12,8 @@ mod template;
 
 use std::sync::Arc;
 
-use hookyard_actors::Result;
-use hookyard_actors::hook::events::ModelRef;
+use hookyard_api::hook::events::ModelRef;
+use hookyard_kernel::Result;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_untagged::UntaggedEnumVisitor;

@@ -1,9 +1,9 @@
 //! One model in a config. v1's form of it is also the form of the models.dev catalog.
 
 use chrono::{NaiveDate, NaiveTime};
-use hookyard_actors::Object;
-use hookyard_actors::domains::model::{CacheCost, Cost, Model, SmolStr, Status, Tier, Variant, merge, merge_headers};
-use hookyard_actors::domains::provider::Headers;
+use hookyard_api::domains::model::{CacheCost, Cost, Model, SmolStr, Status, Tier, Variant, merge, merge_headers};
+use hookyard_api::domains::provider::Headers;
+use hookyard_kernel::Object;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;

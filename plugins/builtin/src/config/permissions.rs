@@ -1,8 +1,8 @@
 //! Permission rules as configs write them.
 
-use hookyard_actors::domains::tool::v1::merge_rules;
-pub use hookyard_actors::domains::tool::v1::{Permission, Tools};
-use hookyard_actors::permission::{RECONFIGURE, Rule};
+use hookyard_api::domains::tool::v1::merge_rules;
+pub use hookyard_api::domains::tool::v1::{Permission, Tools};
+use hookyard_api::permission::{RECONFIGURE, Rule};
 
 /// The rules of the three keys that can hold them, in rising precedence.
 pub(super) fn rules(tools: &Tools, permission: &Option<Permission>, listed: &[Rule], home: Option<&str>) -> Vec<Rule> {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use hookyard_actors::domains::mcp::McpEditor;
-use hookyard_actors::domains::skill::SkillEditor;
-use hookyard_actors::hook::Evaluate;
-use hookyard_actors::permission::{Effect, Rule};
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::mcp::McpEditor;
+use hookyard_api::domains::skill::SkillEditor;
+use hookyard_api::hook::Evaluate;
+use hookyard_api::permission::{Effect, Rule};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use serde::Deserialize;
 
 use super::Layers;

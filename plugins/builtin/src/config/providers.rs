@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use hookyard_actors::domains::integration::{IntegrationEditor, Method};
-use hookyard_actors::domains::model::{DefaultModel, Model, ModelEditor, SmolStr, merge, merge_headers};
-use hookyard_actors::domains::provider::{Activation, Headers, Provider, ProviderEditor};
-use hookyard_actors::{Context, Object, Result};
+use hookyard_api::domains::integration::{IntegrationEditor, Method};
+use hookyard_api::domains::model::{DefaultModel, Model, ModelEditor, SmolStr, merge, merge_headers};
+use hookyard_api::domains::provider::{Activation, Headers, Provider, ProviderEditor};
+use hookyard_kernel::{Object, Result};
+use hookyard_sessions::Context;
 use indexmap::IndexMap;
 use serde::Deserialize;
 

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
-use hookyard_actors::Result;
-use hookyard_actors::unix::ProcessGroup;
+use hookyard_api::unix::ProcessGroup;
+use hookyard_kernel::Result;
 use regex::Regex;
 use tokio::io::AsyncReadExt;
 

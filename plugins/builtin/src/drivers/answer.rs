@@ -1,7 +1,7 @@
 //! Turning a provider's events into chunks.
 
 use futures::{Stream, TryStreamExt, stream};
-use hookyard_actors::llm::{CacheUsage, Chunk, FailureKind, Finish, ModelFailure, Usage, excerpt};
+use hookyard_api::llm::{CacheUsage, Chunk, FailureKind, Finish, ModelFailure, Usage, excerpt};
 use indexmap::IndexMap;
 use serde::Deserialize;
 

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hookyard_actors::Object;
-use hookyard_actors::domains::model::merge;
-use hookyard_actors::hook::events::Role;
-use hookyard_actors::llm::{FailureKind, ModelFailure, Request};
+use hookyard_api::domains::model::merge;
+use hookyard_api::hook::events::Role;
+use hookyard_api::llm::{FailureKind, ModelFailure, Request};
+use hookyard_kernel::Object;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde::Serializer;

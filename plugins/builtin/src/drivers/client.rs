@@ -1,6 +1,6 @@
 //! Connections to providers.
 
-use hookyard_actors::llm::{FailureKind, ModelFailure};
+use hookyard_api::llm::{FailureKind, ModelFailure};
 use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use tokio::sync::OnceCell;

@@ -1,13 +1,14 @@
 //! A call over HTTP, whose answer comes as server-sent events.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use hookyard_actors::hook::events::HttpRequest;
-use hookyard_actors::llm::{FailureKind, MAX_ANSWER, ModelFailure, Reply, Request, excerpt};
+use hookyard_api::hook::events::HttpRequest;
+use hookyard_api::llm::{FailureKind, MAX_ANSWER, ModelFailure, Reply, Request, excerpt};
 use reqwest::Url;
 use sse_stream::{Sse, SseByteStream};
 

@@ -16,9 +16,10 @@ mod socket;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryFutureExt};
-use hookyard_actors::domains::driver::Driver;
-use hookyard_actors::llm::{Chunks, ModelFailure, Request};
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::driver::Driver;
+use hookyard_api::llm::{Chunks, ModelFailure, Request};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 
 use protocol::Protocol;
 

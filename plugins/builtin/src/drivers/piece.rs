@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use hookyard_actors::domains::tool::Content;
-use hookyard_actors::hook::events::{Part, ToolResultValue};
+use hookyard_api::domains::tool::Content;
+use hookyard_api::hook::events::{Part, ToolResultValue};
 use serde_json::{Value, json};
 
 use super::body::Dialect;

@@ -1,9 +1,9 @@
 //! What sets one provider API apart from the others.
 
-use hookyard_actors::Object;
-pub use hookyard_actors::domains::provider::Headers;
-use hookyard_actors::hook::events::Message;
-use hookyard_actors::llm::{FailureKind, ModelFailure, Request, Route};
+pub use hookyard_api::domains::provider::Headers;
+use hookyard_api::hook::events::Message;
+use hookyard_api::llm::{FailureKind, ModelFailure, Request, Route};
+use hookyard_kernel::Object;
 use reqwest::Url;
 use serde_json::Value;
 

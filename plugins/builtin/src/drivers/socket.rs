@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{SinkExt, StreamExt, TryFutureExt};
-use hookyard_actors::hook::events::{ModelCall, WsFrame, WsHandshake};
-use hookyard_actors::hook::{SessionWsHandshake, SessionWsReceive, SessionWsSend};
-use hookyard_actors::llm::{FailureKind, MAX_ANSWER, ModelFailure, Request, Timeouts};
+use hookyard_api::hook::events::{ModelCall, WsFrame, WsHandshake};
+use hookyard_api::hook::{SessionWsHandshake, SessionWsReceive, SessionWsSend};
+use hookyard_api::llm::{FailureKind, MAX_ANSWER, ModelFailure, Request, Timeouts};
 use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use hookyard_actors::domains::mcp::{McpStatus, Server, ServerConfig, Transport};
-use hookyard_actors::domains::tool::Tool;
+use hookyard_api::domains::mcp::{McpStatus, Server, ServerConfig, Transport};
+use hookyard_api::domains::tool::Tool;
 use rmcp::model::{ClientConfig, ClientRequest, Implementation};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningServiceCancellationToken};
 use rmcp::transport::StreamableHttpClientTransport;

@@ -9,7 +9,8 @@ mod servers;
 #[cfg(feature = "net")]
 mod tools;
 
-use hookyard_actors::{Context, Result};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 
 /// Keeps a connection to each enabled server. None is started before every plugin has, since a plugin may remove it.
 #[cfg(feature = "net")]
@@ -25,7 +26,7 @@ pub async fn plugin(ctx: Context) -> Result<()> {
         loop {
             for name in reporter.mcp().published().keys() {
                 let error = "hookyard was built without its `net` feature".into();
-                reporter.mcp().report(name, Some(hookyard_actors::domains::mcp::McpStatus::Failed { error }));
+                reporter.mcp().report(name, Some(hookyard_api::domains::mcp::McpStatus::Failed { error }));
             }
             changes.changed().await?;
         }

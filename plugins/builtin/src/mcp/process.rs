@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use futures::StreamExt;
-use hookyard_actors::Result;
-use hookyard_actors::domains::mcp::Server;
-use hookyard_actors::unix::ProcessGroup;
+use hookyard_api::domains::mcp::Server;
+use hookyard_api::unix::ProcessGroup;
+use hookyard_kernel::Result;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::io::ReaderStream;

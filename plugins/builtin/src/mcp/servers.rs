@@ -5,9 +5,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hookyard_actors::domains::mcp::{McpStatus, Server};
-use hookyard_actors::domains::tool::Tool;
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::mcp::{McpStatus, Server};
+use hookyard_api::domains::tool::Tool;
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;

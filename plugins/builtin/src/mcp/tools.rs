@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use hookyard_actors::Object;
-use hookyard_actors::domains::tool::{Content, Display, Tool, ToolError, ToolResult};
+use hookyard_api::domains::tool::{Content, Display, Tool, ToolError, ToolResult};
+use hookyard_kernel::Object;
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use serde::Deserialize;

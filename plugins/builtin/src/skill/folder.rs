@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::domains::skill::Skill;
-use hookyard_actors::{Object, Result};
+use hookyard_api::domains::skill::Skill;
+use hookyard_kernel::{Object, Result};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -7,8 +7,9 @@ mod remote;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hookyard_actors::domains::skill::Skill;
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::skill::Skill;
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +28,7 @@ pub struct SkillSources {
 
 impl SkillSources {
     fn copy_of(&self, url: &str) -> PathBuf {
-        self.cache.join(hookyard_actors::Location::fingerprint(url.as_ref()))
+        self.cache.join(hookyard_api::Location::fingerprint(url.as_ref()))
     }
 
     fn all_folders(&self) -> Vec<PathBuf> {

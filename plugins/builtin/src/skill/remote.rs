@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use hookyard_actors::Result;
+use hookyard_kernel::Result;
 use reqwest::{Client, Url};
 use serde::Deserialize;
 

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hookyard_actors::domains::tool::ToolResult;
-use hookyard_actors::unix::usual_permissions;
-use hookyard_actors::wire::MAX_BYTES;
+use hookyard_api::domains::tool::ToolResult;
+use hookyard_api::unix::usual_permissions;
+use hookyard_kernel::wire::MAX_BYTES;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! The `skill` and `websearch` tools, which hand on what their domains have.
 
-use hookyard_actors::permission::Action;
+use hookyard_api::permission::Action;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

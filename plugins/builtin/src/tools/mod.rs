@@ -8,8 +8,8 @@ mod shell;
 
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::permission::Access;
-use hookyard_actors::prelude::*;
+use hookyard_api::permission::Access;
+use hookyard_sessions::prelude::*;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hookyard_actors::domains::tool::{Content, ToolResult};
+use hookyard_api::domains::tool::{Content, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -45,7 +45,7 @@ pub async fn read(call: Call, Input { path, offset, limit }: Input) -> Outcome {
         ensure!(about.is_file(), "it is not a regular file");
         let mut file = BufReader::new(File::open(path)?);
         let head = file.fill_buf()?;
-        if let Some(mime) = hookyard_actors::session::media_type(head) {
+        if let Some(mime) = hookyard_sessions::session::media_type(head) {
             ensure!(about.len() <= MAX_MEDIA, "it has {} bytes, and the limit for {mime} is {MAX_MEDIA}", about.len());
             return media(path, mime);
         }

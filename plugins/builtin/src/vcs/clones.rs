@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context as _;
-use hookyard_actors::domains::reference::{GitSource, Origin, Reference};
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::reference::{GitSource, Origin, Reference};
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Context as _;
-use hookyard_actors::domains::vcs::{
+use hookyard_api::domains::vcs::{
     Base, BaseSource, BranchQuery, Branches, DiffMode, DiffQuery, FileChange, FileDiff, FileStatus, Scope, VcsInfo,
     VersionControl,
 };
-use hookyard_actors::{ErrorKind, Result};
+use hookyard_kernel::{ErrorKind, Result};
 
 use super::patch;
 use super::program::Program;

@@ -1,10 +1,10 @@
 //! The Mercurial provider. Its branches are named branches.
 
-use hookyard_actors::domains::vcs::{
+use hookyard_api::domains::vcs::{
     Base, BaseSource, BranchQuery, Branches, DiffMode, DiffQuery, FileChange, FileDiff, FileStatus, Scope, VcsInfo,
     VersionControl,
 };
-use hookyard_actors::{ErrorKind, Result};
+use hookyard_kernel::{ErrorKind, Result};
 
 use super::patch;
 use super::program::Program;

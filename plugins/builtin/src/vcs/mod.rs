@@ -7,8 +7,9 @@ mod patch;
 mod program;
 mod worktrees;
 
-use hookyard_actors::domains::vcs::VcsProvider;
-use hookyard_actors::{Context, Result};
+use hookyard_api::domains::vcs::VcsProvider;
+use hookyard_kernel::Result;
+use hookyard_sessions::Context;
 
 pub use clones::clones;
 pub use worktrees::worktrees;

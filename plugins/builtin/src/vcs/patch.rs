@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::Result;
-use hookyard_actors::domains::vcs::{FileChange, FileDiff, FileStatus, MAX_PATCH_BYTES};
+use hookyard_api::domains::vcs::{FileChange, FileDiff, FileStatus, MAX_PATCH_BYTES};
+use hookyard_kernel::Result;
 
 /// Each file's part of a diff. `name` reads a file's name from the rest of a line that starts with `diff `.
 pub(super) fn by_file(diff: &str, name: impl Fn(&str) -> Option<String>) -> HashMap<String, String> {

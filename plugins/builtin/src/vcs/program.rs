@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, ensure};
-use hookyard_actors::Result;
-use hookyard_actors::unix::ProcessGroup;
+use hookyard_api::unix::ProcessGroup;
+use hookyard_kernel::Result;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 

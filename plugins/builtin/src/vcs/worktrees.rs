@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use hookyard_actors::domains::worktree::{Checkout, Found, Removal, Role, Strategy, WorkingCopies};
-use hookyard_actors::{Context, ErrorKind, Result};
+use hookyard_api::domains::worktree::{Checkout, Found, Removal, Role, Strategy, WorkingCopies};
+use hookyard_kernel::{ErrorKind, Result};
+use hookyard_sessions::Context;
 use serde::Deserialize;
 
 use super::program::Program;

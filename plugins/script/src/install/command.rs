@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use hookyard_actors::unix::inheritable_environment;
+use hookyard_api::unix::inheritable_environment;
 use tokio::process::Command;
 
 use super::error::{InstallError, at};

@@ -4,8 +4,8 @@
 //! a value out. It sends `{ "received": [texts], "value": null }`, a tab, and the edits that make `value` from those.
 
 use bytes::Bytes;
-use hookyard_actors::Error;
-use hookyard_actors::wire::{Edit, Payload};
+use hookyard_kernel::Error;
+use hookyard_kernel::wire::{Edit, Payload};
 use serde_json::Value;
 
 /// The JSON that the body of a frame stands for. Only a derived value has a tab in it.

@@ -7,8 +7,9 @@ use bytes::BytesMut;
 use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hookyard_actors::wire::{Attachment, Callable, Function, Payload};
-use hookyard_actors::{Error, ErrorKind, hook};
+use hookyard_api::hook;
+use hookyard_kernel::wire::{Attachment, Callable, Function, Payload};
+use hookyard_kernel::{Error, ErrorKind};
 use serde_json::value::RawValue;
 
 use super::Link;

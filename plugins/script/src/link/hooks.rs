@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hookyard_actors::hook::{Crossed, Crossing, Fault, Worker};
-use hookyard_actors::wire::Payload;
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_api::hook::{Crossed, Crossing, Fault, Worker};
+use hookyard_kernel::wire::Payload;
+use hookyard_kernel::{Error, ErrorKind};
 use tokio::time::timeout;
 
 use super::{Link, Pending, SendError};

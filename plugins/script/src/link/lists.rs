@@ -7,7 +7,7 @@ use std::sync::Weak;
 
 use bytes::{Bytes, BytesMut};
 use foldhash::HashMap;
-use hookyard_actors::wire::{Attachment, Payload, SharedItem};
+use hookyard_kernel::wire::{Attachment, Payload, SharedItem};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

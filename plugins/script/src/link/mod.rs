@@ -11,13 +11,15 @@ mod unknown_hook;
 mod v1_permission;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::{Buf, BytesMut};
-use hookyard_actors::unix::{Socket, SocketReader, SocketWriter};
-use hookyard_actors::wire::{Attachment, Payload};
-use hookyard_actors::{Context, Error, ErrorKind};
+use hookyard_api::unix::{Socket, SocketReader, SocketWriter};
+use hookyard_kernel::wire::{Attachment, Payload};
+use hookyard_kernel::{Error, ErrorKind};
+use hookyard_sessions::Context;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::codec::FramedRead;
@@ -283,7 +285,7 @@ impl Link {
         let mut failed_id = None;
         if let Some(number) = running_plugin {
             self.failed_plugin.get_or_init(|| number);
-            failed_id = plugins.get(&number).map(Context::id);
+            failed_id = plugins.get(&number).map(|ctx| ctx.id());
         }
         for ctx in plugins.values() {
             match failed_id {

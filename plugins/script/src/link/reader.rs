@@ -5,12 +5,13 @@
 //! while other workers are busy too, since cores are not idle then, and spinning would take time from those workers.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use futures::FutureExt;
-use hookyard_actors::unix::SocketReader;
+use hookyard_api::unix::SocketReader;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;

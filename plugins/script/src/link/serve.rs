@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
-use hookyard_actors::domain::NamedDomain;
-use hookyard_actors::hook::{NamedHook, WorkerStage, at_depth};
-use hookyard_actors::operation::Operation;
-use hookyard_actors::wire::{Callback, Function, Payload};
-use hookyard_actors::{Context, Error, ErrorKind, Registration};
+use hookyard_api::domain::NamedDomain;
+use hookyard_api::hook::{WorkerStage, at_depth};
+use hookyard_kernel::wire::{Callback, Function, Payload};
+use hookyard_kernel::{Error, ErrorKind, Registration};
+use hookyard_sessions::Context;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -103,17 +103,15 @@ impl Link {
                 nothing()
             }
             name => {
-                let operation = Operation::named(name)?;
-                at_depth(depth as u32, async move {
-                    ctx.waiting_on(operation.name, operation.call(ctx.clone(), input)).await
-                })
-                .boxed()
+                let operation = ctx.operations().find(name)?.clone();
+                at_depth(depth as u32, async move { ctx.waiting_on(operation.name, operation.call(&ctx, input)).await })
+                    .boxed()
             }
         })
     }
 
     fn add_hook(self: &Arc<Self>, ctx: &Context, plugin: u32, new: NewRegistration) -> Result<Work, Error> {
-        let hook = match NamedHook::find(&new.name) {
+        let hook = match ctx.hooks().table().find(&new.name) {
             Ok(hook) => hook,
             Err(_) => {
                 UnknownHook::of_v2(new.name).report(ctx);

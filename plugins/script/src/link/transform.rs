@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::BytesMut;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
-use hookyard_actors::domain::{Drafts, RemoteTransform};
-use hookyard_actors::wire::{Function, Payload};
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_api::domain::{Drafts, RemoteTransform};
+use hookyard_kernel::wire::{Function, Payload};
+use hookyard_kernel::{Error, ErrorKind};
 use tokio::io::AsyncWriteExt;
 
 use super::{Link, handles};

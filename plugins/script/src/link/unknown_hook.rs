@@ -1,7 +1,7 @@
 //! Reporting a hook that does not exist, and telling a misspelling from a hook that hookyard lacks.
 
-use hookyard_actors::Context;
-use hookyard_actors::hook::NamedHook;
+use hookyard_api::hook::NamedHook;
+use hookyard_sessions::Context;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use strsim::damerau_levenshtein;
@@ -40,7 +40,7 @@ impl UnknownHook {
         let name: String = self.name.chars().take(MAX_NAME).collect();
         let known: Vec<&str> = match &self.v1 {
             Some(v1) => v1.known.iter().map(String::as_str).collect(),
-            None => NamedHook::all().map(NamedHook::name).chain(WORKER_HOOKS).collect(),
+            None => ctx.hooks().table().all().map(NamedHook::name).chain(WORKER_HOOKS).collect(),
         };
         let nearest = known.into_iter().min_by_key(|known| (!is_near_miss(&name, known), distance(&name, known)));
         let nearest = nearest.unwrap_or_default();
@@ -119,8 +119,11 @@ mod tests {
     #[test]
     fn the_hooks_of_opencode_that_hookyard_lacks_are_near_no_hook() {
         for written in ["session.fork", "session.experimental.model.resolve", "push.send", "tool.something.else"] {
-            let near: Vec<_> =
-                NamedHook::all().map(NamedHook::name).filter(|real| is_near_miss(written, real)).collect();
+            let near: Vec<_> = hookyard_api::hook::built_in()
+                .all()
+                .map(NamedHook::name)
+                .filter(|real| is_near_miss(written, real))
+                .collect();
             assert_eq!(near, [""; 0], "{written}");
         }
     }

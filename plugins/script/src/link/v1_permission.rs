@@ -1,9 +1,9 @@
 //! Showing a v1 plugin the permission rules of a config or an agent.
 
-use hookyard_actors::domains::tool::v1::{self, Permission, Tools};
-use hookyard_actors::permission::Rule;
-use hookyard_actors::wire::Payload;
-use hookyard_actors::{Error, Object};
+use hookyard_api::domains::tool::v1::{self, Permission, Tools};
+use hookyard_api::permission::Rule;
+use hookyard_kernel::wire::Payload;
+use hookyard_kernel::{Error, Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -7,12 +7,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use hookyard_actors::plugin::{DEADLINE, Inspection};
-use hookyard_actors::unix::{self, ProcessGroup, Usage};
-use hookyard_actors::wire::Payload;
+use hookyard_api::unix::{self, ProcessGroup, Usage};
+use hookyard_kernel::plugin::{DEADLINE, Inspection};
+use hookyard_kernel::wire::Payload;
 use tokio::process::{Child, Command};
 
 use crate::install::Toolchain;

@@ -5,7 +5,6 @@ mod problem;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hookyard::hook::NamedHook;
 use hookyard::plugin::{Source, Status};
 use hookyard::{Error, Runtime};
 use serde::Serialize;
@@ -69,7 +68,7 @@ impl Report {
                 owner.registered.push(what);
             }
         }
-        let chains = NamedHook::all().map(|hook| (hook.name(), hook.plugins(runtime)));
+        let chains = runtime.hooks().table().all().map(|hook| (hook.name(), hook.plugins(runtime)));
         Ok(Self { plugins, chains: chains.filter(|(_, stages)| !stages.is_empty()).collect(), problems })
     }
 

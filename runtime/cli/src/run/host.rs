@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use hookyard::operation::Operation;
 use hookyard::wire::Payload;
 use hookyard::{Runtime, StartError};
 use reqwest::Method;
@@ -54,11 +53,11 @@ impl Host {
 
     /// Runs an operation, and gives the body of its HTTP answer.
     pub async fn call(&self, name: &str, input: Value) -> Result<Value> {
-        let operation = Operation::named(name)?;
         let answer = match self {
-            Self::Own(runtime) => operation.serve(hookyard::Context::clone(runtime), Payload::plain(&input)?).await?,
+            Self::Own(runtime) => runtime.operations().find(name)?.serve(runtime, Payload::plain(&input)?).await?,
             Self::Server(client) => {
-                let route = operation.route.as_ref().with_context(|| format!("{name} has no route"))?;
+                let route = hookyard::built_in_operations().get(name).copied().flatten();
+                let route = route.with_context(|| format!("{name} has no route"))?;
                 let segments = route.path.split('/').skip(1);
                 let path = segments.map(|part| match part.strip_prefix('{') {
                     Some(name) => input[name.trim_end_matches('}')].as_str().unwrap_or_default(),

@@ -1,11 +1,13 @@
 //! The built-in plugins for the model catalog and for the config's agents, commands and providers.
 
-use hookyard_actors::Object;
-use hookyard_actors::permission::Effect;
-use hookyard_actors::plugin::{Plugin, Spec};
+use hookyard_api::permission::Effect;
 use hookyard_builtin::catalog;
 use hookyard_builtin::config::permissions::mentions_deny;
 use hookyard_builtin::config::{agents, commands, policies, providers};
+use hookyard_kernel::Object;
+use hookyard_kernel::plugin::Plugin;
+use hookyard_sessions::Context;
+use hookyard_sessions::plugin::Spec;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -65,7 +67,13 @@ fn pick(fields: &Object, keys: &[&str]) -> Object {
     given.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn layered(config: &Config, name: &str, plugin: impl Plugin, layers: &[Object], warnings: &[String]) -> Option<Spec> {
+fn layered(
+    config: &Config,
+    name: &str,
+    plugin: impl Plugin<Context>,
+    layers: &[Object],
+    warnings: &[String],
+) -> Option<Spec> {
     if layers.is_empty() && warnings.is_empty() {
         return None;
     }

@@ -1,7 +1,7 @@
 //! The config's MCP servers.
 
-use hookyard_actors::Object;
-use hookyard_actors::domains::mcp::{ServerConfig, Timeouts};
+use hookyard_api::domains::mcp::{ServerConfig, Timeouts};
+use hookyard_kernel::Object;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 

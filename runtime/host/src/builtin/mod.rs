@@ -10,9 +10,11 @@ mod variables;
 
 use std::path::PathBuf;
 
-use hookyard_actors::plugin::{Plugin, Source, Spec};
 use hookyard_builtin::watch::{FileWatch, Unwatched};
 use hookyard_builtin::{declared, skill, vcs};
+use hookyard_kernel::plugin::{Plugin, Source};
+use hookyard_sessions::Context;
+use hookyard_sessions::plugin::Spec;
 use serde::Serialize;
 use serde_json::json;
 
@@ -83,7 +85,7 @@ pub(crate) fn after(config: Option<&Config>, builder: &Builder) -> Result<Vec<Sp
     Ok(specs.into_iter().flatten().chain(configured::plugins(config)?).collect())
 }
 
-fn builtin(name: &str, plugin: impl Plugin, options: impl Serialize) -> Spec {
+fn builtin(name: &str, plugin: impl Plugin<Context>, options: impl Serialize) -> Spec {
     let options = serde_json::to_value(options).and_then(serde_json::from_value);
     let id = format!("hookyard.{name}");
     let spec = match options {

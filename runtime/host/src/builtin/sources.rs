@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::domains::reference::ReferenceSource;
+use hookyard_api::domains::reference::ReferenceSource;
 use hookyard_builtin::skill::SkillSources;
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;

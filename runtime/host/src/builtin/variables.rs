@@ -1,6 +1,6 @@
 //! OpenCode's environment variables that restrict what the built-in plugins offer.
 
-use hookyard_actors::Object;
+use hookyard_kernel::Object;
 
 use crate::config::Environment;
 

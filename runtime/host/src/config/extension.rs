@@ -1,12 +1,14 @@
 //! The config with the layers that plugins have laid over it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use hookyard_actors::config::Configuration;
-use hookyard_actors::domains::model::merge;
-use hookyard_actors::plugin::Spec;
-use hookyard_actors::{Error, ErrorKind, Object};
+use hookyard_api::config::Configuration;
+use hookyard_api::domains::model::merge;
 use hookyard_builtin::config::permissions::Permission;
+use hookyard_kernel::plugin::Spec;
+use hookyard_kernel::{Error, ErrorKind, Object};
+use hookyard_sessions::Context;
 use serde_json::{Value, json};
 
 use super::{Config, ConfigError, Document};
@@ -38,11 +40,17 @@ impl Config {
     }
 }
 
-impl Configuration for Config {
+/// A config as the plugins of one runtime see it.
+pub(crate) struct Provided {
+    pub config: Arc<Config>,
+    pub host: Context,
+}
+
+impl Configuration for Provided {
     fn merged(&self, layers: &[Object]) -> Result<Object, Error> {
         let mut merged = Object::new();
-        let of_variables = self.permission_variable().map_err(|error| ErrorKind::Invalid.because(error))?;
-        for layer in self.layers().chain(layers).chain(&of_variables) {
+        let of_variables = self.config.permission_variable().map_err(|error| ErrorKind::Invalid.because(error))?;
+        for layer in self.config.layers().chain(layers).chain(&of_variables) {
             let mut layer = layer.clone();
             for key in CUMULATIVE {
                 if let (Some(Value::Array(before)), Some(Value::Array(added))) = (merged.get(key), layer.get_mut(key)) {
@@ -55,17 +63,18 @@ impl Configuration for Config {
     }
 
     fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error> {
-        let plugins = self.with(layers).and_then(|mut config| {
+        let plugins = self.config.with(layers).and_then(|mut config| {
             let builder = Builder::default().environment(config.environment.clone());
             let last = builtin::after(Some(&config), &builder)?;
             // Plugins may edit the files' MCP servers, which adding those again would undo.
-            config.documents.drain(..self.documents.len());
+            config.documents.drain(..self.config.documents.len());
             Ok([builtin::before(Some(&config), &builder)?, last].concat())
         });
-        plugins.map_err(|error| ErrorKind::Invalid.because(error))
+        let plugins = plugins.map_err(|error| ErrorKind::Invalid.because(error))?;
+        Ok(plugins.into_iter().map(|spec| self.host.bind(spec)).collect())
     }
 
     fn protected_paths(&self) -> Vec<PathBuf> {
-        builtin::protected::of_config(self)
+        builtin::protected::of_config(&self.config)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use hookyard_actors::Object;
+use hookyard_kernel::Object;
 
 use super::memory::{Memory, REMOVAL_DELAY};
 use super::reader::Reader;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hookyard_actors::{Object, Result};
 use hookyard_builtin::config::agents::AgentConfig;
 use hookyard_builtin::config::commands::CommandConfig;
 use hookyard_builtin::markdown;
+use hookyard_kernel::{Object, Result};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hookyard_actors::Object;
+use hookyard_kernel::Object;
 
 use super::Origin;
 

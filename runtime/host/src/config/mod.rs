@@ -28,13 +28,14 @@ pub use document::Document;
 pub use entry_point::{EntryPointError, entry_point};
 pub use environment::Environment;
 pub use error::{ConfigError, Position};
+pub(crate) use extension::Provided;
 pub use plugins::{Origin, PluginEntry};
 pub use settings::{Durability, PluginSettings, Settings, StorageSettings};
 
 pub(crate) use files::{ConfigFiles, Reading};
 pub(crate) use settings::FILE as SETTINGS_FILE;
 
-use hookyard_actors::Object;
+use hookyard_kernel::Object;
 use plugins::PluginList;
 use reader::Reader;
 use switches::Switches;

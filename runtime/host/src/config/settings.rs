@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use hookyard_actors::storage::Durability;
+pub use hookyard_api::storage::Durability;
 use indexmap::IndexMap;
 use serde::de::{Deserializer, Error};
 use serde::{Deserialize, de::IgnoredAny};

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hookyard_actors::Location;
+use hookyard_api::Location;
 use hookyard_script::install::Package;
 use hookyard_script::{ImportError, Script, ScriptPlugin, Scripts};
 use tokio::sync::OnceCell;

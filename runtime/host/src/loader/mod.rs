@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use hookyard_actors::Location;
-use hookyard_actors::plugin::Spec;
+use hookyard_api::Location;
+use hookyard_sessions::plugin::Spec;
 
 use crate::config::{Config, ConfigError, ConfigFiles};
 use crate::{Builder, StartError, builtin};

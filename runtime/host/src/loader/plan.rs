@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hookyard_actors::plugin::{Source, Spec};
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_kernel::plugin::Source;
+use hookyard_kernel::{Error, ErrorKind};
 use hookyard_script::ScriptPlugin;
+use hookyard_sessions::plugin::Spec;
 
 use super::Loader;
 use super::import::{Imports, Outcome};

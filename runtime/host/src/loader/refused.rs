@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use hookyard_actors::plugin::{Source, Spec};
 use hookyard_builtin::config::agents;
+use hookyard_kernel::plugin::Source;
+use hookyard_sessions::plugin::Spec;
 
 use super::Plan;
 use crate::config::{Config, ConfigError, Reading};

@@ -1,6 +1,6 @@
 //! Reading `storage.url` so that no error and no log shows its password.
 
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_kernel::{Error, ErrorKind};
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;

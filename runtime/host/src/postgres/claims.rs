@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use hookyard_actors::Error;
-use hookyard_actors::replica::{Claim, ReplicaId, Tenure};
-use hookyard_actors::storage::Store;
+use hookyard_api::replica::{Claim, ReplicaId, Tenure};
+use hookyard_api::storage::Store;
+use hookyard_kernel::Error;
 use sqlx::postgres::PgListener;
 use sqlx::query_scalar;
 use tokio_util::sync::CancellationToken;

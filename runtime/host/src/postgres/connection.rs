@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use hookyard_actors::replica::ReplicaId;
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_api::replica::ReplicaId;
+use hookyard_kernel::{Error, ErrorKind};
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgPool, raw_sql};

@@ -5,8 +5,8 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use hookyard_actors::replica::News;
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_api::replica::News;
+use hookyard_kernel::{Error, ErrorKind};
 use sqlx::postgres::{PgConnectOptions, PgListener};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use hookyard_actors::storage::{Entries, Entry, Existing, Found, Order, Space, Write};
-use hookyard_actors::{Error, ErrorKind};
+use hookyard_api::storage::{Entries, Entry, Existing, Found, Order, Space, Write};
+use hookyard_kernel::{Error, ErrorKind};
 use sqlx::{Executor, FromRow, query, query_as, query_scalar, raw_sql};
 
 use super::claims::Fence;

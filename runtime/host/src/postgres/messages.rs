@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use hookyard_actors::Error;
-use hookyard_actors::replica::{News, ReplicaId};
+use hookyard_api::replica::{News, ReplicaId};
+use hookyard_kernel::Error;
 use parking_lot::Mutex;
 use sqlx::postgres::PgNotification;
 use sqlx::{query, query_as, query_scalar};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hookyard_actors::storage::{Entry, FORMAT, UPGRADED, check_format, upgrade};
+use hookyard_api::storage::{Entry, FORMAT, UPGRADED, check_format, upgrade};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, query, query_as, query_scalar, raw_sql};
 use tokio::time::timeout;

@@ -15,7 +15,7 @@ use hookyard::plugin::{Plugin, Spec};
 use hookyard::prelude::*;
 
 /// A plugin that is one transform.
-fn editing<E: Editor>(edit: impl Fn(&mut E) + Clone + Send + Sync + 'static) -> impl Plugin {
+fn editing<E: Editor>(edit: impl Fn(&mut E) + Clone + Send + Sync + 'static) -> impl Plugin<Context> {
     move |ctx: Context| {
         let edit = edit.clone();
         async move {

@@ -8,12 +8,12 @@ use hookyard::domains::mcp::McpStatus;
 use hookyard::plugin::Spec;
 use hookyard::prelude::*;
 use hookyard::unix::ProcessGroup;
-use hookyard::{Error, Yard};
+use hookyard::{Core, Error};
 use hookyard_builtin::{declared, mcp};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{folder, shell, until, with_options, yard};
+use super::{core, folder, shell, until, with_options};
 
 /// The server's file, beside the SDK. That is installed once, and kept between runs.
 static SERVER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -54,9 +54,9 @@ async fn guard(ctx: Context) -> Result<()> {
     Ok(())
 }
 
-async fn open(root: &Path, servers: Value) -> Yard {
+async fn open(root: &Path, servers: Value) -> Core {
     let config = with_options(Spec::new("config", declared::mcp_servers), servers);
-    yard(root, vec![Spec::new("mcp", mcp::plugin), config, Spec::new("guard", guard)]).await
+    core(root, vec![Spec::new("mcp", mcp::plugin), config, Spec::new("guard", guard)]).await
 }
 
 async fn call(ctx: &Context, tool: &str, input: Value) -> Result<Value, Error> {
@@ -79,8 +79,8 @@ async fn failure(ctx: &Context, name: &str) -> String {
 }
 
 async fn its_tools_are_like_any_other(root: &Path, server: Value) {
-    let yard = open(root, json!({ "my.server": server })).await;
-    let ctx = yard.context();
+    let core = open(root, json!({ "my.server": server })).await;
+    let ctx = core.context();
     assert_eq!(ctx.mcp().settled().await.unwrap()[0].status, McpStatus::Connected);
 
     let sum = call(ctx, "my_server_add", json!({ "a": 2, "b": 3 })).await.unwrap();
@@ -132,8 +132,8 @@ async fn servers_that_cannot_start_say_why_and_hold_up_nothing() {
         "locked": remote(&port, "wrong"),
         "silent": { "type": "local", "command": ["sleep", "300"], "timeout": { "startup": 300_000 } },
     });
-    let yard = open(&root, servers).await;
-    let ctx = yard.context();
+    let core = open(&root, servers).await;
+    let ctx = core.context();
 
     until("the good server", async || status(ctx, "good").await == McpStatus::Connected).await;
     until("the refusal", async || matches!(status(ctx, "locked").await, McpStatus::NeedsAuth { .. })).await;
@@ -144,7 +144,7 @@ async fn servers_that_cannot_start_say_why_and_hold_up_nothing() {
         assert!(error.contains(cause), "{error}");
     }
     assert_eq!(status(ctx, "silent").await, McpStatus::Pending);
-    assert_eq!(yard.shutdown().await, [""; 0]);
+    assert_eq!(core.shutdown().await, [""; 0]);
 }
 
 #[tokio::test]
@@ -152,8 +152,8 @@ async fn a_server_that_dies_or_freezes_is_reported_and_started_again() {
     let (_keep, root) = folder();
     let mut server = local();
     server["timeout"] = json!({ "execution": 3000, "catalog": 3000 });
-    let yard = open(&root, json!({ "s": server })).await;
-    let ctx = yard.context();
+    let core = open(&root, json!({ "s": server })).await;
+    let ctx = core.context();
     for (tool, cause) in [("s_die", "out of cheese"), ("s_freeze", "did not answer a ping")] {
         until("the connection", async || status(ctx, "s").await == McpStatus::Connected).await;
         assert!(call(ctx, tool, json!({})).await.unwrap_err().message().starts_with("the MCP server \"s\" failed"));
@@ -168,8 +168,8 @@ async fn a_server_that_dies_or_freezes_is_reported_and_started_again() {
 async fn a_remote_server_that_goes_away_is_reported_without_its_token_and_connected_again() {
     let (_keep, root) = folder();
     let (server, port) = listen(&root, "0").await;
-    let yard = open(&root, json!({ "s": remote(&port, "right") })).await;
-    let ctx = yard.context();
+    let core = open(&root, json!({ "s": remote(&port, "right") })).await;
+    let ctx = core.context();
     ctx.mcp().settled().await.unwrap();
     drop(server);
     until("the server's end", async || std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_err()).await;
@@ -183,8 +183,8 @@ async fn a_remote_server_that_goes_away_is_reported_without_its_token_and_connec
 #[tokio::test]
 async fn only_a_changed_server_is_restarted_and_processes_end_with_their_server() {
     let (_keep, root) = folder();
-    let yard = open(&root, json!({ "changed": local(), "same": local() })).await;
-    let ctx = yard.context();
+    let core = open(&root, json!({ "changed": local(), "same": local() })).await;
+    let ctx = core.context();
     let fork = async |tool| -> Vec<String> {
         let answer = call(ctx, tool, json!({})).await.unwrap_or_default();
         answer["content"][0]["text"].as_str().unwrap_or_default().split(' ').map(Into::into).collect()
@@ -206,6 +206,6 @@ async fn only_a_changed_server_is_restarted_and_processes_end_with_their_server(
     until("the new server", async || fork("changed_fork").await.last().unwrap() == "bold").await;
     until("the old one's end", async || have_ended(&changed)).await;
     assert_eq!(fork("same_fork").await[0], same[0]);
-    yard.shutdown().await;
+    core.shutdown().await;
     until("the other's end", async || have_ended(&same)).await;
 }

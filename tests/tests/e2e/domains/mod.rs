@@ -14,17 +14,17 @@ use std::path::{Path, PathBuf};
 
 use hookyard::plugin::Spec;
 use hookyard::storage::Store;
-use hookyard::{Context, Location, Yard};
+use hookyard::{Context, Core, Location};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::project::until;
 
 /// A core with only these plugins, serving `directory`.
-async fn yard(directory: &Path, plugins: Vec<Spec>) -> Yard {
-    let yard = Yard::open(Location::of(directory).unwrap(), Store::temporary()).await.unwrap();
-    yard.apply(plugins).await.unwrap();
-    yard
+async fn core(directory: &Path, plugins: Vec<Spec>) -> Core {
+    let core = Core::open(Location::of(directory).unwrap(), Store::temporary()).await.unwrap();
+    core.apply(plugins).await.unwrap();
+    core
 }
 
 /// A new folder, and its path with links resolved.

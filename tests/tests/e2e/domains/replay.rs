@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use hookyard::domain::NamedDomain;
 use hookyard::plugin::{Control, Spec, State, Supervision};
-use hookyard::{Context, Registration, Yard};
+use hookyard::{Context, Core, Registration};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::edits::{Edit, Verb, view};
-use super::{folder, until, yard};
+use super::{core, folder, until};
 
 const PLUGINS: usize = 3;
 
@@ -106,8 +106,8 @@ impl Record {
         live.iter().map(|live| live.edit).collect()
     }
 
-    async fn take(&self, step: Step, yard: &Yard, specs: &mut [Spec]) {
-        let host = yard.context();
+    async fn take(&self, step: Step, core: &Core, specs: &mut [Spec]) {
+        let host = core.context();
         match step {
             Step::Register(plugin, edit) => {
                 if let Some(ctx) = self.context(plugin) {
@@ -132,13 +132,13 @@ impl Record {
                 if matches!(control, Control::Stop | Control::Kill) {
                     self.forget(plugin);
                 }
-                yard.control(&plugin.to_string(), control).await.unwrap();
+                core.control(&plugin.to_string(), control).await.unwrap();
                 let is_back = || self.context(plugin).is_some() && host.plugin().list()[plugin].state == State::Active;
                 until("the restart", async || control != Control::Kill || is_back()).await;
             }
             Step::Replace(plugin, edits) => {
                 specs[plugin] = self.spec(plugin, edits);
-                yard.apply(specs.to_vec()).await.unwrap();
+                core.apply(specs.to_vec()).await.unwrap();
             }
         }
     }
@@ -147,12 +147,12 @@ impl Record {
 async fn check(setups: Vec<Vec<Edit>>, steps: Vec<Step>) {
     let ((_keep, root), record) = (folder(), Record::default());
     let mut specs: Vec<_> = setups.into_iter().enumerate().map(|(plugin, edits)| record.spec(plugin, edits)).collect();
-    let tested = yard(&root, specs.clone()).await;
+    let tested = core(&root, specs.clone()).await;
     for step in steps {
         record.take(step.clone(), &tested, &mut specs).await;
         let seen = view(tested.context()).await;
         let untouched = Record { outside: record.outside.clone(), ..Record::default() };
-        let fresh = yard(&root, vec![untouched.spec(0, record.in_order())]).await;
+        let fresh = core(&root, vec![untouched.spec(0, record.in_order())]).await;
         assert_eq!(seen, view(fresh.context()).await, "after {step:?}");
         fresh.shutdown().await;
     }

@@ -5,7 +5,7 @@ use hookyard::plugin::{Control, Spec};
 use hookyard::prelude::*;
 use serde_json::json;
 
-use super::{folder, yard};
+use super::{core, folder};
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 struct Pair {
@@ -28,8 +28,8 @@ async fn calls_are_checked_and_only_declared_errors_keep_their_type() {
         Ok(())
     }
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![Spec::new("calculator", calculator)]).await;
-    let rpc = yard.context().rpc();
+    let core = core(&root, vec![Spec::new("calculator", calculator)]).await;
+    let rpc = core.context().rpc();
     let call = |method, a, b| rpc.call::<f64>("calculator", method, json!({ "a": a, "b": b }));
 
     assert_eq!(call("divide", json!(7), 2).await, Ok(3.5));
@@ -56,22 +56,22 @@ async fn the_last_registration_wins_and_unloading_it_reveals_the_earlier() {
         Ok(())
     }
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![Spec::new("first", named), Spec::new("second", named)]).await;
-    let name = async || yard.context().rpc().call::<String>("who", "name", ()).await.unwrap_or_else(|error| error.kind);
+    let core = core(&root, vec![Spec::new("first", named), Spec::new("second", named)]).await;
+    let name = async || core.context().rpc().call::<String>("who", "name", ()).await.unwrap_or_else(|error| error.kind);
 
-    yard.control("first", Control::Restart).await.unwrap();
+    core.control("first", Control::Restart).await.unwrap();
     assert_eq!(name().await, "second");
-    yard.control("second", Control::Stop).await.unwrap();
+    core.control("second", Control::Stop).await.unwrap();
     assert_eq!(name().await, "first");
-    yard.control("first", Control::Stop).await.unwrap();
+    core.control("first", Control::Stop).await.unwrap();
     assert_eq!(name().await, RpcError::UNAVAILABLE);
 }
 
 #[tokio::test]
 async fn only_declared_events_with_valid_data_are_published() {
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![]).await;
-    let rpc = yard.context().rpc();
+    let core = core(&root, vec![]).await;
+    let rpc = core.context().rpc();
     let (heard, bell) =
         (rpc.subscribe("bell", "rang"), rpc.register(Service::new("bell").event::<Pair>("rang")).await.unwrap());
 

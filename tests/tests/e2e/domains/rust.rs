@@ -11,7 +11,7 @@ use hookyard::domains::worktree::{Checkout, Found, NewWorktree, Removal, Strateg
 use hookyard::plugin::Spec;
 use hookyard::prelude::*;
 
-use super::{folder, warnings, yard};
+use super::{core, folder, warnings};
 
 #[tokio::test]
 async fn a_bad_definition_is_reported_with_its_field_and_the_earlier_one_stays() {
@@ -41,8 +41,8 @@ async fn a_bad_definition_is_reported_with_its_field_and_the_earlier_one_stays()
         Ok(())
     }
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![Spec::new("mixed", plugin)]).await;
-    let ctx = yard.context();
+    let core = core(&root, vec![Spec::new("mixed", plugin)]).await;
+    let ctx = core.context();
 
     assert_eq!(ctx.skill().list().await.unwrap().len(), 1);
     assert_eq!(ctx.skill().get("tidy").await.unwrap().autoinvoke, Some(false));
@@ -56,8 +56,8 @@ async fn a_bad_definition_is_reported_with_its_field_and_the_earlier_one_stays()
 #[tokio::test]
 async fn a_reload_that_changes_nothing_publishes_no_event() {
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![]).await;
-    let (skill, events) = (yard.context().skill(), yard.context().event().subscribe_to(["skill.updated"]));
+    let core = core(&root, vec![]).await;
+    let (skill, events) = (core.context().skill(), core.context().event().subscribe_to(["skill.updated"]));
     let add = skill.transform(|skills| {
         skills.add(Skill::new("tidy", "/tidy.md", ""));
         Ok(())
@@ -71,8 +71,8 @@ async fn a_reload_that_changes_nothing_publishes_no_event() {
 #[tokio::test]
 async fn a_query_goes_to_the_provider_named_or_the_default_or_the_only_one() {
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![]).await;
-    let search = yard.context().websearch();
+    let core = core(&root, vec![]).await;
+    let search = core.context().websearch();
     let add = async |id: &'static str| {
         let provider = SearchProvider::new(id, id, async |url| Ok(vec![Hit { url, ..Hit::default() }]));
         let add = search.transform(move |editor| {
@@ -134,8 +134,8 @@ async fn a_selected_vcs_provider_answers_within_the_patch_budget_and_its_errors_
         Ok(())
     }
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![Spec::new("books", plugin)]).await;
-    let vcs = yard.context().vcs();
+    let core = core(&root, vec![Spec::new("books", plugin)]).await;
+    let vcs = core.context().vcs();
 
     assert_eq!(vcs.get().await.unwrap().provider.as_deref(), Some("ledger"));
     assert_eq!(vcs.branches(BranchQuery { search: Some("dra".into()), limit: Some(1) }).await.unwrap(), ["Draft"]);
@@ -174,8 +174,8 @@ async fn worktrees_made_at_once_get_their_own_folders_and_only_listed_ones_are_r
         Ok(())
     }
     let (_keep, root) = folder();
-    let yard = yard(&root, vec![Spec::new("folders", plugin)]).await;
-    let trees = yard.context().worktree();
+    let core = core(&root, vec![Spec::new("folders", plugin)]).await;
+    let trees = core.context().worktree();
     let named = |name: &str| trees.create(NewWorktree { name: Some(name.into()), ..NewWorktree::default() });
 
     let made = futures::future::try_join_all(["task"; 3].map(named)).await.unwrap();

@@ -7,11 +7,11 @@ use hookyard::domains::vcs::*;
 use hookyard::domains::worktree::NewWorktree;
 use hookyard::plugin::{Control, Spec};
 use hookyard::watch::Watcher;
-use hookyard::{Context, ErrorKind, Yard};
+use hookyard::{Context, Core, ErrorKind};
 use hookyard_builtin::{declared, vcs};
 use serde_json::json;
 
-use super::{folder, shell, until, warnings, with_options, yard};
+use super::{core, folder, shell, until, warnings, with_options};
 
 const FILES: &str = r#"
     printf 'one\ntwo\n' > 'with space.txt'; echo old > before.txt; echo gone > gone.txt; printf 'a\0b' > picture.bin
@@ -31,8 +31,8 @@ const CHANGES: [&str; 9] = [
     "with space.txt Modified +1 -1",
 ];
 
-async fn open(directory: &Path) -> Yard {
-    yard(directory, vec![Spec::new("vcs", vcs::providers::<Watcher>), Spec::new("trees", vcs::worktrees)]).await
+async fn open(directory: &Path) -> Core {
+    core(directory, vec![Spec::new("vcs", vcs::providers::<Watcher>), Spec::new("trees", vcs::worktrees)]).await
 }
 
 fn summary(files: impl IntoIterator<Item = FileStatus>) -> Vec<String> {
@@ -44,8 +44,8 @@ async fn changed(ctx: &Context, query: impl Into<DiffQuery>) -> Vec<String> {
 }
 
 async fn reports_awkward_changes(root: &Path) {
-    let yard = open(root).await;
-    let vcs = yard.context().vcs();
+    let core = open(root).await;
+    let vcs = core.context().vcs();
     assert_eq!(summary(vcs.status().await.unwrap()), CHANGES);
     let diff = vcs.diff(DiffMode::Working).await.unwrap();
     assert_eq!(summary(diff.iter().map(|file| file.change.clone())), CHANGES);
@@ -82,8 +82,8 @@ async fn a_repository_without_commits_has_a_branch_and_only_additions() {
     for (init, branch) in [("git init -qb fresh; git add a", "fresh"), ("hg init; hg add a", "default")] {
         let (_keep, root) = folder();
         shell(&root, &format!("echo 1 > a; echo 2 > b; {init}"));
-        let yard = open(&root).await;
-        let ctx = yard.context();
+        let core = open(&root).await;
+        let ctx = core.context();
         assert_eq!(ctx.vcs().get().await.unwrap().branch.current.as_deref(), Some(branch));
         assert_eq!(summary(ctx.vcs().status().await.unwrap()), ["a Added +1 -0", "b Added +1 -0"]);
         assert_eq!(changed(ctx, DiffMode::Branch).await, ["a", "b"]);
@@ -101,8 +101,8 @@ async fn a_branch_is_compared_with_where_it_left_its_base_and_a_base_is_never_a_
     for (script, base, source) in [(git, "main", BaseSource::Reflog), (hg, "default", BaseSource::Default)] {
         let (_keep, root) = folder();
         shell(&root, &format!("{script}; echo 1 > unsaved"));
-        let yard = open(&root).await;
-        let ctx = yard.context();
+        let core = open(&root).await;
+        let ctx = core.context();
         assert_eq!(ctx.vcs().base().await.unwrap(), Some(Base { name: base.into(), reference: base.into(), source }));
         assert_eq!(
             ctx.vcs().branches(BranchQuery { search: Some("TOP".into()), limit: None }).await.unwrap(),
@@ -130,8 +130,8 @@ async fn a_branch_is_compared_with_where_it_left_its_base_and_a_base_is_never_a_
 async fn changing_branches_is_announced() {
     let (_keep, root) = folder();
     shell(&root, "git init -qb main; git commit -qm one --allow-empty; git branch topic");
-    let yard = open(&root).await;
-    let events = yard.context().event().subscribe_to(["vcs.branch.updated"]);
+    let core = open(&root).await;
+    let events = core.context().event().subscribe_to(["vcs.branch.updated"]);
     // The watch begins in the background, so one change might come before it.
     until("the event", async || {
         shell(&root, "git symbolic-ref HEAD refs/heads/topic");
@@ -148,8 +148,8 @@ async fn git_worktrees_start_at_a_ref_keep_unsaved_work_and_are_found_when_made_
         &top,
         "git init -qb main project; cd project; echo 1 > a; git add a; git commit -qm a; git tag old; echo 2 > a; git commit -qam b",
     );
-    let yard = open(&top.join("project")).await;
-    let (trees, events) = (yard.context().worktree(), yard.context().event().subscribe_to(["worktree.updated"]));
+    let core = open(&top.join("project")).await;
+    let (trees, events) = (core.context().worktree(), core.context().event().subscribe_to(["worktree.updated"]));
     let at = |branch: &str| {
         trees.create(NewWorktree {
             from: None,
@@ -188,14 +188,14 @@ async fn git_references_are_cloned_and_updated_in_the_background_and_a_failure_i
         "lost": ReferenceSource::git(&format!("file://{}/lost", root.display()), None),
     });
     let clones = with_options(Spec::new("clones", vcs::clones), json!({ "folder": root.join("cache") }));
-    let yard = yard(&root, vec![clones, with_options(Spec::new("config", declared::references), sources)]).await;
-    let docs = yard.context().reference().list().await.unwrap()[1].path.clone();
+    let core = core(&root, vec![clones, with_options(Spec::new("config", declared::references), sources)]).await;
+    let docs = core.context().reference().list().await.unwrap()[1].path.clone();
     let holds = |text: &str| std::fs::read_to_string(docs.join("a")).is_ok_and(|found| found == text);
 
     until("the clone", async || holds("1\n")).await;
-    until("the warning", async || warnings(yard.context()).contains("cannot fetch the reference \"lost\"")).await;
+    until("the warning", async || warnings(core.context()).contains("cannot fetch the reference \"lost\"")).await;
     shell(&root, "cd up; git checkout -q stable; echo 2 > a; git commit -qam b");
     shell(&docs, "touch -t 202001010000 .git/index");
-    yard.control("clones", Control::Restart).await.unwrap();
+    core.control("clones", Control::Restart).await.unwrap();
     until("the update", async || holds("2\n")).await;
 }

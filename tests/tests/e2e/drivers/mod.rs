@@ -16,7 +16,7 @@ use hookyard::hook::events::Conversation;
 use hookyard::llm::{Chunk, ModelFailure};
 use hookyard::plugin::Spec;
 use hookyard::storage::Store;
-use hookyard::{Context, Location, Yard};
+use hookyard::{Context, Core, Location};
 use hookyard_builtin::drivers;
 use serde_json::{Value, json};
 use server::{Server, Step, events};
@@ -35,7 +35,7 @@ async fn soon<T>(work: impl Future<Output = T>) -> T {
 struct Rig {
     server: Arc<Server>,
     ctx: Context,
-    _yard: Yard,
+    _core: Core,
 }
 
 impl Rig {
@@ -59,15 +59,15 @@ impl Rig {
                 anyhow::Ok(add.map(drop)?)
             }
         };
-        let yard = Yard::open(Location::of(".".as_ref()).unwrap(), Store::temporary()).await.unwrap();
+        let core = Core::open(Location::of(".".as_ref()).unwrap(), Store::temporary()).await.unwrap();
         let plugins = vec![
             Spec::new("chat", drivers::openai_chat),
             Spec::new("anthropic", drivers::anthropic_messages),
             Spec::new("responses", drivers::openai_responses),
             Spec::new("test", catalog),
         ];
-        yard.apply(plugins).await.unwrap();
-        Self { server, ctx: lent.recv().await.unwrap(), _yard: yard }
+        core.apply(plugins).await.unwrap();
+        Self { server, ctx: lent.recv().await.unwrap(), _core: core }
     }
 
     async fn send(&self, conversation: Conversation) -> Result<Vec<Chunk>, ModelFailure> {

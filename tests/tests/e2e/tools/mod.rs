@@ -14,7 +14,7 @@ use hookyard::permission::{Effect, Rule};
 use hookyard::plugin::Spec;
 use hookyard::prelude::*;
 use hookyard::storage::Store;
-use hookyard::{Location, Yard};
+use hookyard::{Core, Location};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ struct Project {
     ctx: Context,
     root: PathBuf,
     asked: Arc<Mutex<Vec<String>>>,
-    _keep: (Yard, tempfile::TempDir),
+    _keep: (Core, tempfile::TempDir),
 }
 
 impl Project {
@@ -34,9 +34,9 @@ impl Project {
             std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             std::fs::write(root.join(name), text).unwrap();
         }
-        let yard = Yard::open(Location::of(&root).unwrap(), Store::temporary()).await.unwrap();
-        yard.apply(vec![Spec::new("tools", hookyard_builtin::tools::tools)]).await.unwrap();
-        let (ctx, asked) = (yard.context().clone(), Arc::<Mutex<Vec<String>>>::default());
+        let core = Core::open(Location::of(&root).unwrap(), Store::temporary()).await.unwrap();
+        core.apply(vec![Spec::new("tools", hookyard_builtin::tools::tools)]).await.unwrap();
+        let (ctx, asked) = (core.context().clone(), Arc::<Mutex<Vec<String>>>::default());
         let (noting, outer) = (asked.clone(), root.parent().unwrap().display().to_string());
         let hook = ctx.permission().hook(Evaluate, move |event| {
             if event.effect == Effect::Ask {
@@ -46,7 +46,7 @@ impl Project {
             Ok(())
         });
         hook.await.unwrap();
-        Self { ctx, root, asked, _keep: (yard, folder) }
+        Self { ctx, root, asked, _keep: (core, folder) }
     }
 
     async fn rule(&self, action: &str, resource: &str, effect: Effect) {

@@ -1,6 +1,6 @@
 //! Reading a Messages stream. The API may add kinds of event and block, which are passed over.
 
-use hookyard_actors::llm::{CacheUsage, Finish, ModelFailure, Usage};
+use hookyard_api::llm::{CacheUsage, Finish, ModelFailure, Usage};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! Reading a chat stream. Compatible servers leave out or null almost any field.
 
-use hookyard_actors::id;
-use hookyard_actors::llm::{FailureKind, Finish, ModelFailure};
+use hookyard_api::llm::{FailureKind, Finish, ModelFailure};
+use hookyard_kernel::id;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;

@@ -3,9 +3,9 @@
 mod events;
 mod request;
 
-use hookyard_actors::Object;
-use hookyard_actors::hook::events::Message;
-use hookyard_actors::llm::{ModelFailure, Request};
+use hookyard_api::hook::events::Message;
+use hookyard_api::llm::{ModelFailure, Request};
+use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::answer::Answer;

@@ -1,6 +1,6 @@
 //! Reading a Responses stream, which is the same over HTTP and over a WebSocket.
 
-use hookyard_actors::llm::{Finish, ModelFailure};
+use hookyard_api::llm::{Finish, ModelFailure};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 //! Writing a Responses request.
 
-use hookyard_actors::Object;
-use hookyard_actors::hook::events::{Message, Part, Role};
-use hookyard_actors::llm::Request;
+use hookyard_api::hook::events::{Message, Part, Role};
+use hookyard_api::llm::Request;
+use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::Responses;

@@ -12,9 +12,9 @@ mod wrappers;
 
 use std::path::PathBuf;
 
-use hookyard_actors::hook::events::ShellCommand;
-use hookyard_actors::permission::{Access, Action, Effect};
-use hookyard_actors::prelude::*;
+use hookyard_api::hook::events::ShellCommand;
+use hookyard_api::permission::{Access, Action, Effect};
+use hookyard_sessions::prelude::*;
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
-use hookyard_actors::permission::{Access, Action, Protected, RECONFIGURE};
-use hookyard_actors::{Context, Location};
+use hookyard_api::Location;
+use hookyard_api::permission::{Access, Action, Protected, RECONFIGURE};
+use hookyard_sessions::Context;
 use indexmap::IndexSet;
 
 use super::programs::Use;

@@ -6,9 +6,9 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
-use hookyard_actors::Result;
-use hookyard_actors::hook::events::ShellCommand;
-use hookyard_actors::unix::{self, Pipe, ProcessGroup};
+use hookyard_api::hook::events::ShellCommand;
+use hookyard_api::unix::{self, Pipe, ProcessGroup};
+use hookyard_kernel::Result;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};

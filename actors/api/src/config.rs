@@ -1,0 +1,139 @@
+//! The host's config and address, as plugins see them. What a config means is the host's business.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hookyard_kernel::operation::NoInput;
+use hookyard_kernel::plugin::Spec;
+use hookyard_kernel::{Error, ErrorKind, Object};
+use parking_lot::Mutex;
+
+use crate::{Context, Operation};
+
+/// A config that plugins can read and extend. `layers` are their extensions, in rising precedence.
+pub trait Configuration: Send + Sync + 'static {
+    /// All that it says, as one object.
+    fn merged(&self, layers: &[Object]) -> Result<Object, Error>;
+
+    /// The plugins that put it into effect, each with its part of it as options.
+    fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error>;
+
+    /// The files and folders that it comes from, or would if they existed. Agents need permission to change them.
+    fn protected_paths(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    base: Mutex<Option<Arc<dyn Configuration>>>,
+    layers: Mutex<Vec<(Context, Object)>>,
+    url: Mutex<Option<String>>,
+    /// By the id of the plugin that named them.
+    protected: Mutex<HashMap<String, Vec<PathBuf>>>,
+}
+
+impl State {
+    /// Lets go of what holds a context.
+    pub fn clear(&self) {
+        self.base.lock().take();
+        self.layers.lock().clear();
+    }
+}
+
+/// The host's config, from [`Context::config`].
+#[derive(Clone, Copy)]
+pub struct Config<'a>(&'a Context);
+
+impl Context {
+    /// Reads and extends the host's config.
+    pub fn config(&self) -> Config<'_> {
+        Config(self)
+    }
+}
+
+impl<'a> Config<'a> {
+    /// Sets the config. This is for the host, which publishes `config.updated` once a change is in effect.
+    pub fn provide(self, config: Arc<dyn Configuration>) {
+        *self.state().base.lock() = Some(config);
+    }
+
+    /// Names files and folders that agents need permission to change, besides those of the config.
+    ///
+    /// This replaces what the same plugin named before. It outlasts the plugin, so that a crash lifts nothing.
+    pub fn protect(self, paths: Vec<PathBuf>) {
+        self.state().protected.lock().insert(self.0.id().to_string(), paths);
+    }
+
+    pub(crate) fn protected_paths(self) -> Vec<PathBuf> {
+        let base = self.state().base.lock().clone();
+        let mut paths = base.map(|base| base.protected_paths()).unwrap_or_default();
+        paths.extend(self.state().protected.lock().values().flatten().cloned());
+        paths
+    }
+
+    /// Tells plugins where the HTTP API is served. This is for the host, before it starts them.
+    pub fn serve_at(self, url: &str) {
+        *self.state().url.lock() = Some(url.into());
+    }
+
+    /// Where the HTTP API is served, if it is.
+    pub fn url(self) -> Option<String> {
+        self.state().url.lock().clone()
+    }
+
+    /// The config, with what running plugins have added to it. It is empty if the host has none.
+    pub fn get(self) -> Result<Object, Error> {
+        let base = self.state().base.lock().clone();
+        base.map_or_else(|| Ok(Object::new()), |base| base.merged(&self.layers()))
+    }
+
+    /// Lays `layer` over the config, like one more file, until this plugin stops. Call it from setup.
+    ///
+    /// The transforms that this adds hold the config beneath the layer, so the plugin restarts when that changes.
+    pub async fn extend(self, layer: Object) -> Result<(), Error> {
+        let (ctx, state, mut layers) = (self.0, self.state(), self.layers());
+        let base = state.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
+        let (changes, before) = (ctx.host().event().subscribe_to(["config.updated"]), base.plugins(&layers)?);
+        layers.push(layer.clone());
+        let is_new =
+            |spec: &Spec| !before.iter().any(|old| old.id == spec.id && old.settings.options == spec.settings.options);
+        for spec in base.plugins(&layers)?.into_iter().filter(is_new) {
+            spec.set_up_within(ctx).await?;
+        }
+        state.layers.lock().push((ctx.clone(), layer));
+
+        let (restarting, stopping) = (ctx.clone(), ctx.clone());
+        ctx.spawn(async move {
+            changes.next().await;
+            restarting.request_restart();
+            Ok(())
+        });
+        ctx.defer(async move {
+            let mut layers = stopping.state.config.layers.lock();
+            if let Some(at) = layers.iter().position(|(owner, _)| owner.is_same_run(&stopping)) {
+                layers.remove(at);
+                layers[at..].iter().for_each(|(above, _)| above.request_restart());
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn layers(self) -> Vec<Object> {
+        self.state().layers.lock().iter().map(|(_, layer)| layer.clone()).collect()
+    }
+
+    fn state(self) -> &'a State {
+        &self.0.state.config
+    }
+}
+
+pub(crate) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::local("config.get", async |ctx, _: NoInput| ctx.config().get()),
+        Operation::local("config.extend", async |ctx, layer| ctx.config().extend(layer).await),
+        Operation::local("server.url", async |ctx, _: NoInput| Ok(ctx.config().url())),
+    ]
+}

@@ -1,0 +1,189 @@
+//! The way to each domain's actor, by its editor's type or among all the others.
+
+use std::any::Any;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Weak};
+
+use actix::{Actor, Addr};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::sync::oneshot;
+
+use super::actor::{Answer, DomainActor, Need, Request};
+use super::published::Published;
+use super::replay::Code;
+use super::{Editor, RemoteTransform};
+use crate::error::closed;
+use crate::hub::Hub;
+use crate::plugin::{Instance, Site};
+use crate::{Context, Error, ErrorKind, Registration, Result};
+
+pub(crate) struct Handle<E: Editor> {
+    pub(super) actor: Addr<DomainActor<E>>,
+    pub(super) published: Arc<Published<E>>,
+}
+
+impl<E: Editor> Handle<E> {
+    pub fn start(hub: &Weak<Hub>, needs: Arc<E::Needs>) -> Box<dyn AnyDomain> {
+        let published = Arc::<Published<E>>::default();
+        Box::new(Self { actor: DomainActor::<E>::new(hub.clone(), needs, published.clone()).start(), published })
+    }
+
+    pub fn published(&self) -> Arc<E::Snapshot> {
+        self.published.snapshot.load_full()
+    }
+
+    /// A snapshot with every change so far, even those that cannot be published yet.
+    pub(super) async fn preview(&self, hub: &Hub) -> Answer<E> {
+        let mut upstream_differs = false;
+        for domain in hub.domains.upstream(E::UPSTREAM) {
+            upstream_differs |= domain.preview_differs(hub).await;
+        }
+        self.request(Need::Preview { upstream_differs }).await
+    }
+
+    pub(super) fn request(&self, need: Need) -> impl Future<Output = Answer<E>> + use<E> {
+        let (waiter, answer) = oneshot::channel();
+        self.actor.do_send(Request::Snapshot(need, waiter));
+        async { answer.await.map_err(closed)? }
+    }
+}
+
+pub(crate) trait AnyDomain: Any + Send + Sync {
+    fn name(&self) -> &'static str;
+    fn upstream(&self) -> &'static [&'static str];
+    fn replays(&self) -> u64;
+    /// Whether the published snapshot is known not to be outdated.
+    fn is_valid(&self, hub: &Hub) -> bool;
+    /// Waits until it is not, as long as no plugin has failed.
+    fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>>;
+    /// Runs the transforms of every instance, and says whether the result is not the published snapshot.
+    fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool>;
+    fn follow_the_supervisor(&self);
+    fn invalidate(&self, lazily: bool);
+    fn clear(&self) -> BoxFuture<'static, ()>;
+    /// Publishes what has changed, or reports why that cannot be done now.
+    fn flush(&self) -> BoxFuture<'static, Result<(), Error>>;
+    /// Publishes what has changed, waiting out a restart.
+    fn settle(&self) -> BoxFuture<'static, Result<(), Error>>;
+    fn transform(
+        &self,
+        ctx: &Context,
+        code: Arc<dyn RemoteTransform>,
+    ) -> BoxFuture<'static, Result<Registration, Error>>;
+}
+
+impl<E: Editor> AnyDomain for Handle<E> {
+    fn name(&self) -> &'static str {
+        E::NAME
+    }
+
+    fn upstream(&self) -> &'static [&'static str] {
+        E::UPSTREAM
+    }
+
+    fn replays(&self) -> u64 {
+        self.published.replays.load(Relaxed)
+    }
+
+    fn is_valid(&self, hub: &Hub) -> bool {
+        self.published.valid_under.load(SeqCst) == hub.in_force.load().number
+    }
+
+    fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>> {
+        self.request(Need::Valid { waits: true }).map(|answer| answer.map(drop)).boxed()
+    }
+
+    fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool> {
+        self.preview(hub).map(|preview| !preview.is_ok_and(|preview| Arc::ptr_eq(&preview, &self.published()))).boxed()
+    }
+
+    fn follow_the_supervisor(&self) {
+        self.actor.do_send(Request::Follow);
+    }
+
+    fn invalidate(&self, lazily: bool) {
+        self.actor.do_send(Request::Invalidate { lazily });
+    }
+
+    fn clear(&self) -> BoxFuture<'static, ()> {
+        self.actor.send(Request::Clear).map(drop).boxed()
+    }
+
+    fn flush(&self) -> BoxFuture<'static, Result<(), Error>> {
+        self.request(Need::Latest { waits: false }).map(|answer| answer.map(drop)).boxed()
+    }
+
+    fn settle(&self) -> BoxFuture<'static, Result<(), Error>> {
+        self.request(Need::Latest { waits: true }).map(|answer| answer.map(drop)).boxed()
+    }
+
+    fn transform(
+        &self,
+        ctx: &Context,
+        code: Arc<dyn RemoteTransform>,
+    ) -> BoxFuture<'static, Result<Registration, Error>> {
+        ctx.domain::<E>().add(Code::Remote(code)).boxed()
+    }
+}
+
+/// Every domain, upstream ones first.
+pub(crate) struct Domains {
+    pub(super) all: Vec<Box<dyn AnyDomain>>,
+    /// Counts what may alter a replay of any domain, so that a preview can be reused until then.
+    edits: AtomicU64,
+}
+
+impl Domains {
+    pub fn new(all: Vec<Box<dyn AnyDomain>>) -> Self {
+        Self { all, edits: AtomicU64::new(0) }
+    }
+
+    pub(super) fn edits(&self) -> u64 {
+        self.edits.load(Relaxed)
+    }
+
+    pub(super) fn note_edit(&self) {
+        self.edits.fetch_add(1, Relaxed);
+    }
+
+    pub fn get<E: Editor>(&self) -> Result<&Handle<E>, Error> {
+        let found = self.all.iter().find_map(|domain| (&**domain as &dyn Any).downcast_ref());
+        found.ok_or_else(|| ErrorKind::NotFound.because(format!("the {} domain has not been registered", E::NAME)))
+    }
+
+    pub fn follow_the_supervisor(&self) {
+        self.all.iter().for_each(|domain| domain.follow_the_supervisor());
+    }
+
+    /// Runs the transforms of an instance that is not in force yet, so that it crashes or reports defects now.
+    pub async fn try_out(&self, hub: &Hub, instance: &Instance) {
+        for domain in self.all.iter().filter(|domain| instance.is_at(Site::Domain(domain.name()))) {
+            domain.preview_differs(hub).await;
+        }
+    }
+
+    /// Flushes them all, and gives the first failure.
+    pub async fn flush(&self) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for domain in &self.all {
+            outcome = outcome.and(domain.flush().await);
+        }
+        outcome
+    }
+
+    pub async fn clear(&self) {
+        for domain in &self.all {
+            domain.clear().await;
+        }
+    }
+
+    pub(super) fn upstream(&self, names: &'static [&'static str]) -> impl Iterator<Item = &dyn AnyDomain> {
+        self.all.iter().map(|domain| &**domain).filter(move |domain| names.contains(&domain.name()))
+    }
+
+    pub(super) fn downstream(&self, name: &'static str) -> impl Iterator<Item = &dyn AnyDomain> {
+        self.all.iter().map(|domain| &**domain).filter(move |domain| domain.upstream().contains(&name))
+    }
+}

@@ -1,0 +1,128 @@
+//! One pass of a domain's transforms over a fresh editor.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::actor::Need;
+use super::{Editor, RemoteTransform};
+use crate::hub::Hub;
+use crate::plugin::{Instance, Phase, Place, panic_cause};
+use crate::wire::Function;
+use crate::{Context, Error, ErrorKind, Result};
+
+pub(super) type LocalTransform<E> = dyn Fn(&mut E) -> Result<()> + Send + Sync;
+
+pub(super) enum Code<E> {
+    Local(Box<LocalTransform<E>>),
+    Remote(Arc<dyn RemoteTransform>),
+}
+
+pub(super) struct Transform<E> {
+    pub place: Place,
+    pub code: Code<E>,
+}
+
+/// What the parts of an editor share during a replay: whose transform is running.
+#[derive(Clone)]
+pub struct Replay(Arc<Progress>);
+
+struct Progress {
+    hub: Arc<Hub>,
+    /// The domain's revision, or `None` for a preview.
+    revision: Option<u64>,
+    author: Mutex<Option<Arc<Instance>>>,
+}
+
+impl Replay {
+    /// The embedding program's context.
+    pub fn host(&self) -> Context {
+        Context::of_host(self.0.hub.clone())
+    }
+
+    /// The snapshot of a domain in [`Editor::UPSTREAM`].
+    pub async fn upstream<U: Editor>(&self) -> Result<Arc<U::Snapshot>, Error> {
+        let domain = self.0.hub.domains.get::<U>()?;
+        match self.0.revision {
+            Some(_) => domain.request(Need::Valid { waits: false }).await,
+            None => domain.preview(&self.0.hub).await,
+        }
+    }
+
+    /// A number that changes when the required plugins of the domain do, for a snapshot that is kept for long.
+    pub fn revision(&self) -> u64 {
+        self.0.revision.unwrap_or_default()
+    }
+
+    /// Tells the plugin of the running transform that something it wrote was left out.
+    pub fn reject(&self, what: impl std::fmt::Display, why: impl std::fmt::Display) {
+        if let Some(author) = &*self.0.author.lock() {
+            author.report_defect(format!("{what} is invalid, so it was left as it was: {why}"));
+        }
+    }
+
+    /// Makes functions that have no plugin yet the work of the one whose transform is running.
+    pub fn adopt(&self, functions: Vec<&mut Function>) {
+        if let (false, Some(author)) = (functions.is_empty(), &*self.0.author.lock()) {
+            functions.into_iter().for_each(|function| function.adopt(author));
+        }
+    }
+}
+
+/// Gives the new snapshot. Without a revision it is a preview, which is built on the previews of upstream domains.
+pub(super) async fn run<E: Editor>(
+    hub: Arc<Hub>,
+    needs: Arc<E::Needs>,
+    transforms: Vec<Arc<Transform<E>>>,
+    revision: Option<u64>,
+) -> Result<E::Snapshot, Error> {
+    let replay = Replay(Arc::new(Progress { hub, revision, author: Mutex::default() }));
+    let is_left_out =
+        |owner: &Instance| (owner.settings.optional || revision.is_none()) && owner.has_reached(Phase::Down);
+    'again: loop {
+        let mut editor = E::fresh(&replay, &needs).await?;
+        for transform in &transforms {
+            let owner = &transform.place.owner;
+            if is_left_out(owner) {
+                continue;
+            }
+            *replay.0.author.lock() = Some(owner.clone());
+            match transform.apply(&mut editor).await {
+                Ok(()) => {}
+                // The editor may be half changed, and its plugin is down now.
+                Err(_) if is_left_out(owner) => continue 'again,
+                Err(error) => return Err(error),
+            }
+        }
+        *replay.0.author.lock() = None;
+        return Ok(editor.commit());
+    }
+}
+
+impl<E: Editor> Transform<E> {
+    async fn apply(&self, editor: &mut E) -> Result<(), Error> {
+        let owner = &self.place.owner;
+        if owner.has_reached(Phase::Down) {
+            return Err(owner.gone());
+        }
+        let failure = match &self.code {
+            Code::Local(transform) => match catch_unwind(AssertUnwindSafe(|| transform(editor))) {
+                Ok(Ok(())) => return Ok(()),
+                Ok(Err(error)) => format!("threw: {error:#}"),
+                Err(panic) => panic_cause(panic),
+            },
+            Code::Remote(transform) => {
+                let (deadline, running) = (owner.settings.deadline(), transform.run(editor));
+                match tokio::time::timeout(deadline, owner.down.run_until_cancelled(running)).await {
+                    Ok(Some(Ok(()))) => return Ok(()),
+                    Ok(Some(Err(error))) if error.kind() == ErrorKind::Errored => format!("threw: {}", error.message()),
+                    Ok(Some(Err(error))) => format!("failed: {}", error.message()),
+                    Ok(None) => return Err(owner.gone()),
+                    Err(_) => format!("did not finish within {deadline:?}"),
+                }
+            }
+        };
+        Err(owner.crash(format!("its {} transform {failure}", E::NAME)))
+    }
+}

@@ -1,0 +1,153 @@
+//! Values as they leave Rust's types: JSON, beside what JSON cannot hold.
+//!
+//! A type that holds a [`Callback`] or a [`SharedList`] simply derives `Serialize` and `Deserialize`. In a [`Payload`]
+//! such a field becomes a marker string that points into the payload's attachments, which a worker's link turns into
+//! handles. So the core has one definition of each type, whichever side a plugin is on.
+
+mod callback;
+mod cost;
+mod edit;
+mod restore;
+mod shared;
+mod text;
+
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use regex::bytes::{Captures, Regex};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use callback::{Callable, Callback, Function};
+pub use cost::memory_cost;
+pub use edit::{Change, Edit};
+pub(crate) use restore::restore;
+pub use shared::{Shared, SharedItem, SharedList};
+pub use text::indent;
+
+use crate::{Error, ErrorKind};
+
+/// The most bytes of JSON in one event, request or stored value.
+pub const MAX_BYTES: usize = 64 << 20;
+
+/// What every marker starts with. It is random, so that no text from outside can pass for a marker.
+pub static MARKER: LazyLock<String> = LazyLock::new(|| format!("@{:032x}:", fastrand::u128(..)));
+
+scoped_tls::scoped_thread_local!(static OUTGOING: RefCell<Vec<Attachment>>);
+scoped_tls::scoped_thread_local!(static INCOMING: Vec<Attachment>);
+
+/// A value that travels beside JSON.
+#[derive(Clone)]
+pub enum Attachment {
+    /// Something to call.
+    Function(Function),
+    /// A list whose items the other side may hold already.
+    List(Arc<[SharedItem]>),
+}
+
+/// JSON text and its attachments. Empty text stands for no value at all.
+#[derive(Clone, Default)]
+pub struct Payload {
+    /// The text, which has no line break.
+    pub json: Bytes,
+    /// What the markers in the text point to.
+    pub attachments: Vec<Attachment>,
+}
+
+impl Payload {
+    /// Encodes a value, attachments included.
+    pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        Self::write(|out| serde_json::to_writer(out, value).map_err(unwritable))
+    }
+
+    /// Encodes a value for a reader that takes JSON alone: callbacks are left out, and lists are written in place.
+    pub fn plain(value: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        Ok(serde_json::to_vec(value).map_err(unwritable)?.into())
+    }
+
+    pub(crate) fn write(write: impl FnOnce(&mut Vec<u8>) -> Result<(), Error>) -> Result<Self, Error> {
+        let (mut json, attachments) = (Vec::with_capacity(256), RefCell::default());
+        OUTGOING.set(&attachments, || write(&mut json))?;
+        Ok(Self { json: json.into(), attachments: attachments.into_inner() })
+    }
+
+    /// JSON as a file or another program has it. A byte-order mark is dropped, and half of a surrogate pair, which
+    /// JavaScript writes for a string that was cut in the middle of a character, becomes U+FFFD.
+    pub fn from_outside(json: impl Into<Bytes>) -> Self {
+        static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+            Regex::new(pattern).unwrap_or_else(|error| unreachable!("{error}"))
+        });
+        let json: Bytes = json.into();
+        let json = json.slice_ref(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
+        if !memchr::memmem::find_iter(&json, br"\u").any(|at| matches!(json.get(at + 2), Some(b'd' | b'D'))) {
+            return json.into();
+        }
+        let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();
+        ESCAPES.replace_all(&json, mend).into_owned().into()
+    }
+
+    /// The JSON as a string.
+    pub fn text(&self) -> Result<&str, Error> {
+        str::from_utf8(&self.json).map_err(|error| ErrorKind::Invalid.because(error))
+    }
+
+    /// Decodes the value. An error names the field.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.decode_part(if self.json.is_empty() { b"null" } else { &self.json })
+    }
+
+    /// Decodes a piece of this payload's text.
+    pub fn decode_part<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
+        // Checking the encoding once is faster than checking each string.
+        let json = str::from_utf8(json).map_err(|error| ErrorKind::Invalid.because(error))?;
+        INCOMING.set(&self.attachments, || {
+            // Tracking the path costs time, so only a second pass over bad input does it.
+            serde_json::from_str(json).map_err(|error| {
+                match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
+                    Err(located) if error.is_data() => ErrorKind::Invalid.because(located),
+                    _ => ErrorKind::Invalid.because(error),
+                }
+            })
+        })
+    }
+}
+
+impl From<Vec<u8>> for Payload {
+    fn from(json: Vec<u8>) -> Self {
+        Bytes::from(json).into()
+    }
+}
+
+impl From<Bytes> for Payload {
+    fn from(json: Bytes) -> Self {
+        Self { json, attachments: Vec::new() }
+    }
+}
+
+/// For `skip_serializing_if` on a field that holds a callback: true when plain JSON is being written.
+pub fn is_plain<T>(_: &T) -> bool {
+    !OUTGOING.is_set()
+}
+
+/// The marker for an attachment, or `None` when plain JSON is being written.
+pub fn attach(attachment: impl FnOnce() -> Attachment) -> Option<String> {
+    OUTGOING.is_set().then(|| {
+        let attachment = attachment();
+        OUTGOING.with(|all| {
+            all.borrow_mut().push(attachment);
+            format!("{}{}", *MARKER, all.borrow().len() - 1)
+        })
+    })
+}
+
+/// What a marker points to, or `None` if the text is no marker.
+pub fn attached(text: &str) -> Option<Attachment> {
+    let index: usize = text.strip_prefix(&*MARKER)?.parse().ok()?;
+    INCOMING.is_set().then(|| INCOMING.with(|all| all.get(index).cloned()))?
+}
+
+fn unwritable(error: serde_json::Error) -> Error {
+    ErrorKind::Invalid.because(format!("not representable as JSON: {error}"))
+}

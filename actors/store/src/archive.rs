@@ -1,0 +1,120 @@
+//! A whole store as one stream of JSON lines: a header with the format, an entry for each key, and a checksum.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use hookyard_kernel::wire::MAX_BYTES;
+use hookyard_kernel::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha1_smol::Sha1;
+use tokio::io::AsyncRead;
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use super::store::check;
+use super::{Entry, Existing, FORMAT, Space, Store, check_format, upgrade};
+
+/// Room for the largest value in Base64, with its key.
+const MAX_LINE: usize = 4 * MAX_BYTES;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Line {
+    Hookyard { format: u32 },
+    Entry { space: Space, key: String, value: String },
+    End { sha1: String },
+}
+
+impl Line {
+    fn of(Entry { space, key, value }: Entry, sum: &mut Sha1) -> Bytes {
+        Self::Entry { space, key: BASE64_STANDARD.encode(key), value: BASE64_STANDARD.encode(value) }.write(sum)
+    }
+
+    fn write(&self, sum: &mut Sha1) -> Bytes {
+        let text = json!(self).to_string();
+        sum.update(text.as_bytes());
+        (text + "\n").into()
+    }
+}
+
+impl Store {
+    /// The whole store as it is at one moment, credentials included.
+    pub async fn export(&self) -> Result<impl Stream<Item = Result<Bytes, Error>> + Send + use<>, Error> {
+        let (entries, mut sum) = (self.0.entries().await?, Sha1::new());
+        let header = Line::Hookyard { format: FORMAT }.write(&mut sum);
+        let rest = stream::try_unfold(Some((entries, sum)), async |state| {
+            let Some((mut entries, mut sum)) = state else { return Ok(None) };
+            Ok(Some(match entries.try_next().await? {
+                Some(entry) => (Line::of(entry, &mut sum), Some((entries, sum))),
+                None => (Line::End { sha1: sum.digest().to_string() }.write(&mut sum), None),
+            }))
+        });
+        Ok(stream::iter([Ok(header)]).chain(rest))
+    }
+
+    /// Takes in all of an export or, if it is damaged or conflicts with the store, none. Gives the number of entries.
+    pub async fn import(&self, archive: impl AsyncRead + Send + 'static, existing: Existing) -> Result<u64, Error> {
+        let lines = FramedRead::new(Box::pin(archive), LinesCodec::new_with_max_length(MAX_LINE));
+        let reader = Reader { lines, number: 0, format: None, added: Vec::new(), sum: Sha1::new() };
+        let entries = stream::try_unfold(reader, async |mut reader| {
+            let entry = reader.next().await.map_err(|why| format!("line {} of the export: {why:#}", reader.number));
+            Ok(entry.map_err(|why| ErrorKind::Invalid.because(why))?.map(|entry| (entry, reader)))
+        });
+        self.0.import(entries.boxed(), existing).await
+    }
+}
+
+struct Reader<R> {
+    lines: FramedRead<R, LinesCodec>,
+    number: u64,
+    /// `None` until the header has been read.
+    format: Option<u32>,
+    /// What an upgrade of the last entry has added, and is yet to be given.
+    added: Vec<Entry>,
+    sum: Sha1,
+}
+
+impl<R: AsyncRead + Unpin> Reader<R> {
+    /// The next line that is not blank.
+    async fn line(&mut self) -> anyhow::Result<Option<String>> {
+        loop {
+            self.number += 1;
+            match self.lines.try_next().await? {
+                Some(text) if text.trim().is_empty() => {}
+                text => return Ok(text),
+            }
+        }
+    }
+
+    /// `None` comes only after the checksum has been found right.
+    async fn next(&mut self) -> anyhow::Result<Option<Entry>> {
+        if let Some(added) = self.added.pop() {
+            return Ok(Some(added));
+        }
+        loop {
+            let Some(text) = self.line().await? else { anyhow::bail!("it is cut short") };
+            // The parser's own words could quote a credential.
+            match (serde_json::from_str(&text).ok(), self.format) {
+                (Some(Line::Hookyard { format }), None) => check_format(*self.format.insert(format))?,
+                (_, None) => anyhow::bail!("this is not what `hookyard storage export` writes"),
+                (Some(Line::Entry { space, key, value }), Some(format)) => {
+                    let (key, value) = (BASE64_STANDARD.decode(key)?, BASE64_STANDARD.decode(value)?.into());
+                    check(&key)?;
+                    self.sum.update(text.as_bytes());
+                    let entry = Entry { space, key, value };
+                    if format < FORMAT {
+                        self.added = upgrade(&entry);
+                    }
+                    return Ok(Some(entry));
+                }
+                (Some(Line::End { sha1 }), _) => {
+                    anyhow::ensure!(sha1 == self.sum.digest().to_string(), "the checksum shows that it is damaged");
+                    anyhow::ensure!(self.line().await?.is_none(), "more follows its end");
+                    return Ok(None);
+                }
+                _ => anyhow::bail!("it is malformed or cut short"),
+            }
+            self.sum.update(text.as_bytes());
+        }
+    }
+}
