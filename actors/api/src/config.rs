@@ -1,4 +1,4 @@
-//! The host's config and address, as plugins see them. What a config means is the host's business.
+//! The host's config and address, as plugins see them. The host decides what a config means.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Lets go of what holds a context.
+    /// Drops the config and its layers. They hold contexts, which would keep the runtime alive.
     pub fn clear(&self) {
         self.base.lock().take();
         self.layers.lock().clear();
@@ -61,7 +61,8 @@ impl<'a> Config<'a> {
 
     /// Names files and folders that agents need permission to change, besides those of the config.
     ///
-    /// This replaces what the same plugin named before. It outlasts the plugin, so that a crash lifts nothing.
+    /// This replaces what the same plugin named before. The paths stay protected after the plugin stops, so that a
+    /// crash does not remove the protection.
     pub fn protect(self, paths: Vec<PathBuf>) {
         self.state().protected.lock().insert(self.0.id().to_string(), paths);
     }
@@ -86,16 +87,23 @@ impl<'a> Config<'a> {
     /// The config, with what running plugins have added to it. It is empty if the host has none.
     pub fn get(self) -> Result<Object, Error> {
         let base = self.state().base.lock().clone();
-        base.map_or_else(|| Ok(Object::new()), |base| base.merged(&self.layers()))
+        match base {
+            Some(base) => base.merged(&self.layers()),
+            None => Ok(Object::new()),
+        }
     }
 
     /// Lays `layer` over the config, like one more file, until this plugin stops. Call it from setup.
     ///
-    /// The transforms that this adds hold the config beneath the layer, so the plugin restarts when that changes.
+    /// The transforms that this adds contain a copy of the config beneath the layer. So the plugin is restarted when
+    /// that config changes.
     pub async fn extend(self, layer: Object) -> Result<(), Error> {
-        let (ctx, state, mut layers) = (self.0, self.state(), self.layers());
+        let ctx = self.0;
+        let state = self.state();
+        let mut layers = self.layers();
         let base = state.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
-        let (changes, before) = (ctx.host().event().subscribe_to(["config.updated"]), base.plugins(&layers)?);
+        let changes = ctx.host().event().subscribe_to(["config.updated"]);
+        let before = base.plugins(&layers)?;
         layers.push(layer.clone());
         let is_new =
             |spec: &Spec| !before.iter().any(|old| old.id == spec.id && old.settings.options == spec.settings.options);
@@ -104,17 +112,21 @@ impl<'a> Config<'a> {
         }
         state.layers.lock().push((ctx.clone(), layer));
 
-        let (restarting, stopping) = (ctx.clone(), ctx.clone());
+        let restarting = ctx.clone();
         ctx.spawn(async move {
             changes.next().await;
             restarting.request_restart();
             Ok(())
         });
+        let stopping = ctx.clone();
         ctx.defer(async move {
             let mut layers = stopping.state.config.layers.lock();
             if let Some(at) = layers.iter().position(|(owner, _)| owner.is_same_run(&stopping)) {
                 layers.remove(at);
-                layers[at..].iter().for_each(|(above, _)| above.request_restart());
+                // The plugins with later layers have a copy of the one that was just removed.
+                for (above, _) in &layers[at..] {
+                    above.request_restart();
+                }
             }
             Ok(())
         });

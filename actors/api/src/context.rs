@@ -10,7 +10,8 @@ use crate::domains::{integration, mcp, model, vcs, worktree};
 use crate::permission::SessionRules;
 use crate::{Location, config, domains, hook, permission, replica, storage};
 
-/// A plugin's way into OpenCode's API. Each part of the API adds its accessor, such as [`Context::tool`], in its own file.
+/// A plugin's access to OpenCode's API. Each part of the API adds its accessor, such as [`Context::tool`], in its own
+/// file.
 #[derive(Clone, Deref)]
 pub struct Context {
     #[deref]
@@ -33,7 +34,7 @@ pub(crate) struct State {
     pub questions: replica::OpenQuestions,
 }
 
-/// OpenCode's API for one runtime, before and apart from any plugin.
+/// OpenCode's API for one runtime. Unlike a [`Context`], it belongs to no plugin and exists before the kernel does.
 #[derive(Clone)]
 pub struct Api(Arc<State>);
 
@@ -68,7 +69,7 @@ impl Api {
         Context { kernel, state: self.0.clone() }
     }
 
-    /// Closes the store, and lets go of what holds a context and so keeps the runtime alive.
+    /// Closes the store, and drops the state that holds contexts, which would keep the runtime alive.
     pub async fn close(&self) {
         self.0.store.close().await;
         self.0.config.clear();

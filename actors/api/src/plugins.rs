@@ -32,7 +32,8 @@ fn describe(Summary { id, source, state, last_cause }: Summary) -> Option<Plugin
     if matches!(state, State::Starting | State::Stopped) {
         return None;
     }
-    let state = PluginState { status: state, error: last_cause.filter(|_| state == State::Failed) };
+    let error = if state == State::Failed { last_cause } else { None };
+    let state = PluginState { status: state, error };
     Some(PluginInfo { id, source, features: Features { server: true }, state })
 }
 

@@ -1,4 +1,5 @@
-//! What runtimes that share one store say to each other: events, questions and answers. Alone, none of this runs.
+//! What runtimes that share one store say to each other: events, questions and answers. None of this runs if the store
+//! is not shared.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +39,7 @@ pub(crate) enum Question {
     /// A command for a session that runs there.
     Session(Box<RawValue>),
     /// About the permission requests that wait there.
-    Permission(permission::Inquiry),
+    Permission(permission::PermissionQuery),
     /// An operation on something that may be in its memory.
     Operation(RemoteCall),
 }
@@ -71,19 +72,29 @@ enum Message {
 #[derive(Default)]
 pub(crate) struct OpenQuestions(DashMap<u64, oneshot::Sender<Answer>>);
 
-/// Shares this runtime's events, and acts on the news, if its store has replicas.
+/// If the store is shared, starts sending this runtime's events to the other replicas and handling their messages.
 pub fn join(ctx: &Context, sessions: impl SessionHost) {
     let Some(replicas) = ctx.store().replicas() else { return };
     let _plugins_runtime = ctx.tokio().enter();
-    let (mut news, outward, ctx) = (replicas.news(), replicas.clone(), ctx.clone());
+    let mut news = replicas.news();
+    let outward = replicas.clone();
+    let ctx = ctx.clone();
     ctx.event().forward_to(move |event| send(&*outward, None, &Message::Event(event)));
     tokio::spawn(async move {
         while let Some(news) = news.next().await {
             match news {
-                News::Messages(messages) => messages.iter().for_each(|json| receive(&ctx, &sessions, &replicas, json)),
+                News::Messages(messages) => {
+                    for json in &messages {
+                        receive(&ctx, &sessions, &replicas, json);
+                    }
+                }
                 News::Gap => ctx.event().relay_gap(),
-                News::Abandoned(name) if sessions.take_over(&name) => {}
                 News::Abandoned(name) => {
+                    if sessions.take_over(&name) {
+                        continue;
+                    }
+                    // Any other name was only a lock, so there is no work to take over. Claiming and releasing it
+                    // clears its record.
                     if let Ok(Claim::Ours(mut tenure)) = replicas.claim(&name).await {
                         tenure.settle(true);
                     }
@@ -101,7 +112,7 @@ fn send(replicas: &dyn Replicas, to: Option<ReplicaId>, message: &Message) {
 }
 
 fn receive(ctx: &Context, sessions: &dyn SessionHost, replicas: &Arc<dyn Replicas>, json: &[u8]) {
-    // The parser's own words could quote a secret.
+    // The parser's error is not logged, because it could quote a secret.
     let Ok(message) = serde_json::from_slice(json) else {
         return tracing::warn!("a message from another replica cannot be read; do they run the same version?");
     };
@@ -113,7 +124,8 @@ fn receive(ctx: &Context, sessions: &dyn SessionHost, replicas: &Arc<dyn Replica
             }
         }
         Message::Question { from, serial, question } => {
-            let (answer, replicas) = (answer(ctx, sessions, question), replicas.clone());
+            let answer = answer(ctx, sessions, question);
+            let replicas = replicas.clone();
             tokio::spawn(async move {
                 tokio::select! {
                     answer = answer => send(&*replicas, Some(from), &Message::Answer { serial, answer }),
@@ -124,14 +136,14 @@ fn receive(ctx: &Context, sessions: &dyn SessionHost, replicas: &Arc<dyn Replica
     }
 }
 
-/// A session is given its command before this returns, so commands keep their order.
+/// Starts to answer a question. A session gets its command before this returns, so that commands keep their order.
 fn answer(ctx: &Context, sessions: &dyn SessionHost, question: Question) -> BoxFuture<'static, Answer> {
     fn raw(answer: Result<impl Serialize, Error>) -> Answer {
         to_raw_value(&answer?).map_err(|error| ErrorKind::Errored.because(error))
     }
     match question {
         Question::Session(command) => sessions.answer(&command),
-        Question::Permission(inquiry) => std::future::ready(raw(Ok(inquiry.answer(ctx.permission())))).boxed(),
+        Question::Permission(query) => std::future::ready(raw(Ok(query.answer(ctx.permission())))).boxed(),
         Question::Operation(call) => call.run(ctx.clone()).map(|outcome| raw(Ok(outcome))).boxed(),
     }
 }
@@ -142,7 +154,9 @@ fn ask<T: DeserializeOwned>(
     to: ReplicaId,
     question: Question,
 ) -> impl Future<Output = Result<Option<T>, Error>> + use<T> {
-    let (state, serial, (asker, answer)) = (ctx.state.clone(), id::serial(), oneshot::channel());
+    let state = ctx.state.clone();
+    let serial = id::serial();
+    let (asker, answer) = oneshot::channel();
     state.questions.0.insert(serial, asker);
     let pending = scopeguard::guard(state, move |state| drop(state.questions.0.remove(&serial)));
     let departure = ctx.store().replicas().ok_or_else(|| closed(())).and_then(|replicas| {
@@ -150,7 +164,8 @@ fn ask<T: DeserializeOwned>(
         Ok(replicas.departure(to))
     });
     async move {
-        let (_pending, departure) = (pending, departure?);
+        let _pending = pending;
+        let departure = departure?;
         tokio::select! {
             biased;
             answer = answer => Payload::default().decode_part(answer.map_err(closed)??.get().as_bytes()).map(Some),
@@ -159,7 +174,7 @@ fn ask<T: DeserializeOwned>(
     }
 }
 
-/// The answers of all other replicas. Alone there are none.
+/// The answers of all other replicas. There are none if the store is not shared.
 pub(crate) async fn ask_all<T: DeserializeOwned>(ctx: &Context, question: Question) -> Result<Vec<T>, Error> {
     let Some(replicas) = ctx.store().replicas() else { return Ok(Vec::new()) };
     let asked = replicas.others().await?.into_iter().map(|other| ask(ctx, other, question.clone()));
@@ -191,8 +206,8 @@ pub fn on_other_replicas(ctx: Context, request: Request) -> BoxFuture<'static, R
     .boxed()
 }
 
-/// Waits until no other replica has this name, and keeps them from it for as long as the answer is kept.
-pub(crate) async fn exclude(ctx: &Context, name: &str) -> Result<Option<Box<dyn Tenure>>, Error> {
+/// Takes a lock with this name across all replicas, until the result is dropped. It is `None` if there are no replicas.
+pub(crate) async fn lock(ctx: &Context, name: &str) -> Result<Option<Box<dyn Tenure>>, Error> {
     let Some(replicas) = ctx.store().replicas() else { return Ok(None) };
     loop {
         if let Claim::Ours(mut tenure) = replicas.claim(name).await? {

@@ -20,7 +20,7 @@ pub const IMPORTED: &str = "storage.imported";
 /// The longest key, in bytes of UTF-8.
 pub const MAX_KEY: usize = 16 << 10;
 
-/// How deep a value may nest. This leaves room for a scan's page around it within what `serde_json` reads back.
+/// How deep a value may nest. `serde_json` reads at most 128 levels, and a scan's page adds a few around the value.
 pub const MAX_NESTING: usize = 100;
 
 /// One plugin's storage, from [`Context::storage`]. It outlives restarts and reloads.
@@ -47,7 +47,8 @@ impl Context {
 
     /// Like [`Store::import`], and announces it.
     ///
-    /// [`Existing::Replace`] is refused once the plugins have started, since they and the sessions remember the store.
+    /// [`Existing::Replace`] is refused once the plugins have started, since they and the sessions have cached parts of
+    /// the store.
     pub async fn import(&self, archive: impl AsyncRead + Send + 'static, existing: Existing) -> Result<u64, Error> {
         if existing == Existing::Replace && self.is_ready() {
             return Err(ErrorKind::Invalid.because("a store that is in use cannot be replaced; stop the server first"));
@@ -92,9 +93,9 @@ pub struct Stored {
 impl Storage<'_> {
     /// Reads a value.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
-        let json = self.store.get(Space::Plugins, &self.key(key)?).await?;
-        json.map(|json| Payload::from(json).decode().map_err(|error| error.within(format_args!("stored \"{key}\""))))
-            .transpose()
+        let Some(json) = self.store.get(Space::Plugins, &self.key(key)?).await? else { return Ok(None) };
+        let value = Payload::from(json).decode().map_err(|error| error.within(format_args!("stored \"{key}\"")))?;
+        Ok(Some(value))
     }
 
     /// Stores a value.
@@ -123,7 +124,8 @@ impl Storage<'_> {
         let limit = scan.limit.filter(|limit| !limit.is_nan()).map_or(100, |limit| limit.clamp(1.0, 1000.0) as usize);
         let after = scan.after.map(|after| self.key(&after)).transpose()?;
         let found = self.store.scan(Space::Plugins, &self.key(&scan.prefix)?, after.as_deref(), limit + 1).await?;
-        let (mut page, mut bytes) = (Page { entries: Vec::new(), next: None }, 0);
+        let mut page = Page { entries: Vec::new(), next: None };
+        let mut bytes = 0;
         for (key, json) in found {
             bytes += json.len();
             if page.entries.len() == limit || bytes > MAX_BYTES {
@@ -161,7 +163,7 @@ struct Key {
 
 pub(crate) fn operations() -> Vec<Operation> {
     vec![
-        // A list of none or one, since a stored `null` is not the same as nothing.
+        // The answer is a list with one value or none, because a stored `null` differs from a missing key.
         Operation::local("storage.get", async |ctx, Key { key }| {
             Ok(Vec::from_iter(ctx.storage().get::<Box<RawValue>>(&key).await?))
         }),

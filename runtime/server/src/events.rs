@@ -28,13 +28,13 @@ pub(crate) async fn stream(
     RawQuery(query): RawQuery,
 ) -> Sse<impl Stream<Item = Result<Event, axum::Error>>> {
     let Filter { types } = Filter::of(&query.unwrap_or_default());
-    let attendant = (types.is_empty() || types.iter().any(|kind| kind == "permission.asked"))
-        .then(|| runtime.permission().attend());
+    let responder = (types.is_empty() || types.iter().any(|kind| kind == "permission.asked"))
+        .then(|| runtime.permission().register_responder());
     let events = if types.is_empty() { runtime.event().subscribe() } else { runtime.event().subscribe_to(types) };
 
     let connected = json!({ "id": id::ascending("evt"), "created": id::now(), "type": "server.connected", "data": {} });
     let events = events.into_stream().map(move |event| {
-        let _present = &attendant;
+        let _present = &responder;
         Event::default().json_data(Arc::as_ref(&event))
     });
     let events = futures::stream::iter([Event::default().json_data(connected)]).chain(events);

@@ -180,7 +180,8 @@ async fn rules_deny_and_an_ask_needs_somebody_to_answer() {
     assert_contains(call(&runtime, "denied", json!({})).await.unwrap_err(), "permission for denied is denied");
     assert_contains(call(&runtime, "asked", json!({})).await.unwrap_err(), "there is nobody to ask");
 
-    let (_attendant, asked) = (runtime.permission().attend(), runtime.event().subscribe_to(["permission.asked"]));
+    let (_responder, asked) =
+        (runtime.permission().register_responder(), runtime.event().subscribe_to(["permission.asked"]));
     let answered = async |reply| {
         let answer = async {
             let id = asked.next().await.data["id"].as_str().unwrap().to_owned();

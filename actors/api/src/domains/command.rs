@@ -43,7 +43,8 @@ impl Command {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let execute = Callback::new(move |invocation| futures::TryFutureExt::map_ok(execute(invocation), |()| None));
-        Self { name: name.into(), description: (!description.is_empty()).then(|| description.into()), execute }
+        let description = if description.is_empty() { None } else { Some(description.into()) };
+        Self { name: name.into(), description, execute }
     }
 
     fn info(&self) -> CommandInfo {

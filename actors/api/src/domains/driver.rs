@@ -13,7 +13,7 @@ use crate::llm::{Chunk, ModelFailure, Request};
 use crate::{Context, Operation};
 
 /// Gives the next chunk of an answer each time it is called, and nothing at the end. Dropping it ends the model call.
-pub type Pull = Callback<(), Option<Result<Chunk, ModelFailure>>>;
+pub type NextChunk = Callback<(), Option<Result<Chunk, ModelFailure>>>;
 
 /// A driver. Of those that fit a model, the last one added is asked first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,11 +26,12 @@ pub struct Driver {
     /// The one provider whose models it serves, if not all.
     #[serde(default)]
     pub provider: Option<String>,
-    /// Whether it keeps `headerTimeout` and `chunkTimeout` itself, on the bytes. Otherwise they apply to its chunks.
+    /// Whether the driver enforces `headerTimeout` and `chunkTimeout` itself, on the bytes that it receives. Otherwise
+    /// the host enforces them on the chunks that the driver gives.
     #[serde(default)]
     pub keeps_timeouts: bool,
     /// Begins a call, or gives nothing to leave it to the next driver.
-    pub call: Callback<Request, Option<Pull>>,
+    pub call: Callback<Request, Option<NextChunk>>,
 }
 
 impl Driver {
@@ -41,10 +42,11 @@ impl Driver {
     {
         let call = Callback::new(move |request| {
             let chunks = Arc::new(Mutex::new(call(request).boxed()));
-            std::future::ready(Ok(Some(Pull::new(move |()| {
+            let next_chunk = NextChunk::new(move |()| {
                 let chunks = chunks.clone();
                 async move { Ok(chunks.lock().await.next().await) }
-            }))))
+            });
+            std::future::ready(Ok(Some(next_chunk)))
         });
         Self {
             id: id.into(),

@@ -19,7 +19,7 @@ use hookyard_kernel::Registry;
 
 use crate::{Api, Operation};
 
-/// A domain comes after those that it reads.
+/// Registers the domains. The order matters: a domain must come after those that it reads.
 pub(crate) fn registry(api: &Api) -> Registry {
     Registry::default()
         .domain::<agent::AgentEditor>()

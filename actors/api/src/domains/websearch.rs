@@ -61,7 +61,8 @@ pub struct HitTime {
 
 /// The answer to a query.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Findings {
+#[schemars(rename = "Findings")]
+pub struct SearchResults {
     /// Who answered.
     #[serde(rename = "providerID")]
     pub provider_id: String,
@@ -121,14 +122,14 @@ pub struct WebSearchEditor {
 
 /// The providers and the default at one moment.
 #[derive(Default)]
-pub struct Searchers {
+pub struct SearchProviders {
     /// By id, in the order of their names.
     pub providers: Entries<SearchProvider>,
     /// What the transforms selected.
     pub selection: Option<Selection>,
 }
 
-impl Searchers {
+impl SearchProviders {
     /// Who gets a query that names no provider, or why nobody does.
     pub fn default_provider(&self) -> Result<Arc<SearchProvider>, Error> {
         let refuse = |why| Err(ErrorKind::Unavailable.because(why));
@@ -149,25 +150,26 @@ impl Editor for WebSearchEditor {
     const NAME: &'static str = "websearch";
     const EVENT: Option<&'static str> = Some("websearch.updated");
 
-    type Snapshot = Searchers;
+    type Snapshot = SearchProviders;
     type Needs = ();
 
     async fn fresh(replay: &Replay, _: &()) -> Result<Self, Error> {
         Ok(Self { providers: Table::new(replay), default: Choice::new(replay) })
     }
 
-    fn commit(self) -> Searchers {
+    fn commit(self) -> SearchProviders {
         let mut providers = self.providers.into_entries();
         providers.sort_by_cached_key(|_, provider| provider.name.to_lowercase());
-        Searchers { providers, selection: self.default.into_inner() }
+        SearchProviders { providers, selection: self.default.into_inner() }
     }
 
     fn draft(&mut self, path: &[String]) -> Option<&mut dyn Draft> {
         if path.is_empty() { Some(&mut self.providers) } else { Some(&mut self.default) }
     }
 
-    fn differs(before: &Searchers, after: &Searchers) -> bool {
-        let labels = |all: &Searchers| all.providers.values().map(|provider| provider.label()).collect::<Vec<_>>();
+    fn differs(before: &SearchProviders, after: &SearchProviders) -> bool {
+        let labels =
+            |all: &SearchProviders| all.providers.values().map(|provider| provider.label()).collect::<Vec<_>>();
         before.selection != after.selection || labels(before) != labels(after)
     }
 }
@@ -186,12 +188,15 @@ impl Domain<'_, WebSearchEditor> {
     }
 
     /// Searches with the provider named, or else the default one. Cancelling this cancels the search.
-    pub async fn query(&self, query: &str, provider: Option<&str>) -> Result<Findings, Error> {
+    pub async fn query(&self, query: &str, provider: Option<&str>) -> Result<SearchResults, Error> {
         let all = self.snapshot().await?;
-        let provider = provider.map_or_else(|| all.default_provider(), |id| domain::find(&all.providers, id))?;
+        let provider = match provider {
+            Some(id) => domain::find(&all.providers, id)?,
+            None => all.default_provider()?,
+        };
         let results = provider.execute.call(Search { query: query.into() }).await;
         let results = results.map_err(|error| error.within(format_args!("websearch provider \"{}\"", provider.id)))?;
-        Ok(Findings { provider_id: provider.id.clone(), results })
+        Ok(SearchResults { provider_id: provider.id.clone(), results })
     }
 }
 

@@ -60,7 +60,8 @@ fn classify(status: Option<u16>, text: &str) -> ModelFailure {
     let status = status.or(quoted.filter(|status| (400..600).contains(status)));
     let codes: Vec<_> = [&error["code"], &error["type"]].into_iter().filter_map(Value::as_str).collect();
 
-    // These two codes say more than the status that they come with.
+    // The status decides, except for these two kinds of code. For example, an exhausted quota comes with 429 but is no
+    // rate limit.
     let kind = match (codes.iter().find_map(|code| kind_of_code(code)), status) {
         (Some(kind @ (FailureKind::Quota | FailureKind::Transport)), _) => kind,
         (_, Some(status)) => FailureKind::of_status(status),
@@ -69,7 +70,8 @@ fn classify(status: Option<u16>, text: &str) -> ModelFailure {
     let words = format!("{} {message}", codes.join(" ")).to_lowercase();
     let overflows = matches!(kind, FailureKind::InvalidRequest | FailureKind::Internal)
         && OVERFLOW.iter().any(|phrase| words.contains(phrase));
-    ModelFailure { status, ..if overflows { FailureKind::ContextOverflow } else { kind }.because(message) }
+    let kind = if overflows { FailureKind::ContextOverflow } else { kind };
+    ModelFailure { status, ..kind.because(message) }
 }
 
 fn kind_of_code(code: &str) -> Option<FailureKind> {
@@ -86,8 +88,17 @@ fn kind_of_code(code: &str) -> Option<FailureKind> {
 
 /// `retry-after-ms`, which OpenAI's and Anthropic's own clients prefer, or `retry-after` in seconds or as a date.
 fn retry_after(headers: &Headers) -> Option<Duration> {
-    let number =
-        |name: &str, unit: f64| Duration::try_from_secs_f64(headers.get(name)?.parse::<f64>().ok()? / unit).ok();
-    let date = || httpdate::parse_http_date(headers.get("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date)
+    let number = |name: &str| headers.get(name)?.parse::<f64>().ok();
+    if let Some(millis) = number("retry-after-ms")
+        && let Ok(wait) = Duration::try_from_secs_f64(millis / 1000.0)
+    {
+        return Some(wait);
+    }
+    if let Some(seconds) = number("retry-after")
+        && let Ok(wait) = Duration::try_from_secs_f64(seconds)
+    {
+        return Some(wait);
+    }
+    let date = httpdate::parse_http_date(headers.get("retry-after")?).ok()?;
+    date.duration_since(SystemTime::now()).ok()
 }

@@ -49,7 +49,7 @@ impl FailureKind {
         }
     }
 
-    /// OpenCode's name for it, which plugins see. It has no names of their own for an overflow or a timeout.
+    /// OpenCode's name for it, which plugins see. OpenCode has no separate names for an overflow or a timeout.
     pub fn name(self) -> &'static str {
         match self {
             Self::RateLimit => "provider.rate-limit",
@@ -83,23 +83,23 @@ pub struct ModelFailure {
     pub status: Option<u16>,
     /// Whether the same call may succeed later.
     pub retryable: bool,
-    /// How long the provider asked to be left alone.
+    /// How long the provider asked the caller to wait before trying again.
     pub retry_after: Option<Duration>,
 }
 
 impl ModelFailure {
     /// The failure for something from a provider that is over [`MAX_ANSWER`](super::MAX_ANSWER).
     pub fn oversized(what: &str) -> Self {
-        FailureKind::InvalidOutput.because(format!("{what} is over {} MiB", super::MAX_ANSWER >> 20)).for_good()
+        FailureKind::InvalidOutput.because(format!("{what} is over {} MiB", super::MAX_ANSWER >> 20)).not_retryable()
     }
 
     /// Says that trying again will not help.
-    pub fn for_good(self) -> Self {
+    pub fn not_retryable(self) -> Self {
         Self { retryable: false, ..self }
     }
 
     /// Hides a credential that a provider has quoted. Placeholders such as `x` are too short to look for.
-    pub(super) fn without(mut self, credential: Option<&Secret>) -> Self {
+    pub(super) fn redact(mut self, credential: Option<&Secret>) -> Self {
         if let Some(credential) = credential.filter(|credential| credential.expose().len() >= 6) {
             self.message = credential.redact(&self.message);
         }
@@ -135,7 +135,10 @@ impl From<ModelFailure> for Error {
 
 impl From<ModelFailure> for Failure {
     fn from(ModelFailure { kind, message, status, retry_after, .. }: ModelFailure) -> Self {
-        let wait = retry_after.map(|wait| ("retryAfterMs".to_owned(), (wait.as_millis() as u64).into()));
-        Self { kind: kind.name().into(), message, status, extra: Object::from_iter(wait) }
+        let mut extra = Object::new();
+        if let Some(wait) = retry_after {
+            extra.insert("retryAfterMs".into(), (wait.as_millis() as u64).into());
+        }
+        Self { kind: kind.name().into(), message, status, extra }
     }
 }

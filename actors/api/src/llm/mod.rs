@@ -1,6 +1,6 @@
 //! One call of a model: from a [`Conversation`] to a stream of [`Chunk`]s, through the model's driver.
 //!
-//! Trying again is the caller's business, as is the hook that edits the conversation.
+//! The caller runs the hook that edits the conversation, and decides whether to try a failed call again.
 
 mod chunk;
 mod classify;
@@ -23,7 +23,7 @@ pub use route::Route;
 pub use timeouts::Timeouts;
 
 use crate::Context;
-use crate::domains::driver::Pull;
+use crate::domains::driver::NextChunk;
 use crate::hook::events::{Conversation, Message, ModelCall, OfferedTool, SystemPart};
 use hookyard_kernel::Object;
 use hookyard_kernel::wire::{Shared, SharedList};
@@ -47,7 +47,7 @@ pub struct Request {
     pub messages: SharedList<Message>,
     /// The tools on offer.
     pub tools: Shared<IndexMap<String, OfferedTool>>,
-    /// Generation settings and options for the provider. They count before the route's settings.
+    /// Generation settings and options for the provider. They override the route's settings.
     pub options: Object,
 }
 
@@ -71,25 +71,24 @@ impl Llm<'_> {
         let ctx = self.0.clone();
         let answer = async move {
             let route = ctx.llm().route(&call).await?;
-            let (timeouts, key) = (route.timeouts, route.key.clone());
-            let clock = timeouts.start();
-            let pull = ctx.llm().begin(Request { call, route, system, messages, tools, options });
-            let chunks = clock.whole(pull).map_ok(move |pull| pull.read(clock)).await;
-            let chunks = futures::future::ready(chunks).try_flatten_stream();
-            Ok::<_, ModelFailure>(chunks.map_err(move |failure| failure.without(key.as_ref())))
+            let key = route.key.clone();
+            let deadline = route.timeouts.start();
+            let request = Request { call, route, system, messages, tools, options };
+            let reader = deadline.whole(ctx.llm().begin(request)).await;
+            // A failure to begin goes through the stream as well, so that it is redacted like any other.
+            let chunks = futures::future::ready(reader.map(|reader| reader.into_stream(deadline))).try_flatten_stream();
+            Ok::<_, ModelFailure>(chunks.map_err(move |failure| failure.redact(key.as_ref())))
         };
         answer.try_flatten_stream().boxed()
     }
 
-    async fn begin(self, request: Request) -> Result<Pulling, ModelFailure> {
-        let (drivers, package) = (self.0.driver().snapshot().await?, &request.route.package);
+    async fn begin(self, request: Request) -> Result<AnswerReader, ModelFailure> {
+        let drivers = self.0.driver().snapshot().await?;
+        let package = &request.route.package;
         for driver in drivers.values().rev().filter(|driver| driver.fits(package, &request.call.model.provider_id)) {
-            if let Some(pull) = driver.call.call(request.clone()).await? {
-                return Ok(Pulling {
-                    pull,
-                    timeouts: Some(request.route.timeouts).filter(|_| !driver.keeps_timeouts),
-                    bytes: None,
-                });
+            if let Some(next_chunk) = driver.call.call(request.clone()).await? {
+                let timeouts = if driver.keeps_timeouts { None } else { Some(request.route.timeouts) };
+                return Ok(AnswerReader { next_chunk, timeouts, bytes: None });
             }
         }
         let model = &request.call.model;
@@ -102,34 +101,35 @@ impl Llm<'_> {
 }
 
 /// An answer that is being read from a driver.
-struct Pulling {
-    pull: Pull,
-    /// Those that the driver does not keep itself.
+struct AnswerReader {
+    next_chunk: NextChunk,
+    /// The timeouts to enforce on chunks. There are none if the driver enforces them itself.
     timeouts: Option<Timeouts>,
     /// The size so far, once there has been a chunk.
     bytes: Option<usize>,
 }
 
-impl Pulling {
-    /// Holds any driver to what [`Chunks`] promises.
-    fn read(self, clock: timeouts::Clock) -> impl futures::Stream<Item = Result<Chunk, ModelFailure>> {
-        futures::stream::try_unfold(Some(self), move |open| async move {
-            let Some(mut open) = open else { return Ok(None) };
-            let chunk = clock.whole(open.next()).await?;
-            let open = (!matches!(chunk, Chunk::Finish { .. })).then_some(open);
-            Ok(Some((chunk, open)))
+impl AnswerReader {
+    /// The answer as a stream that keeps the promises of [`Chunks`], whatever the driver does.
+    fn into_stream(self, deadline: timeouts::Deadline) -> impl futures::Stream<Item = Result<Chunk, ModelFailure>> {
+        futures::stream::try_unfold(Some(self), move |reader| async move {
+            let Some(mut reader) = reader else { return Ok(None) };
+            let chunk = deadline.whole(reader.next()).await?;
+            let rest = if matches!(chunk, Chunk::Finish { .. }) { None } else { Some(reader) };
+            Ok(Some((chunk, rest)))
         })
     }
 
     async fn next(&mut self) -> Result<Chunk, ModelFailure> {
-        let pulled = self.pull.call(()).err_into();
-        let pulled = match (self.timeouts, self.bytes) {
-            (None, _) => pulled.await,
-            (Some(timeouts), None) => timeouts.header(pulled).await,
-            (Some(timeouts), Some(_)) => timeouts.chunk(pulled).await,
+        let next = self.next_chunk.call(()).err_into();
+        let next = match (self.timeouts, self.bytes) {
+            (None, _) => next.await,
+            (Some(timeouts), None) => timeouts.header(next).await,
+            (Some(timeouts), Some(_)) => timeouts.chunk(next).await,
         };
-        let cut = || FailureKind::Transport.because("the provider's stream ended before the answer was complete");
-        let chunk = pulled?.ok_or_else(cut)??;
+        let incomplete =
+            || FailureKind::Transport.because("the provider's stream ended before the answer was complete");
+        let chunk = next?.ok_or_else(incomplete)??;
         let bytes = self.bytes.get_or_insert(0);
         *bytes += match &chunk {
             Chunk::Text { text } | Chunk::Reasoning { text } | Chunk::ToolArguments { text, .. } => text.len(),

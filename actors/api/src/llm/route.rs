@@ -12,7 +12,8 @@ use crate::domains::provider::Headers;
 use crate::hook::SessionModelRequest;
 use crate::hook::events::{ModelCall, ModelRequest};
 
-/// How to reach a model. Each layer counts before the last: provider, model, variant, agent, `session.model.request`.
+/// How to reach a model. Each of these overrides the ones before it: provider, model, variant, agent,
+/// `session.model.request`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Route {
@@ -27,7 +28,7 @@ pub struct Route {
     pub headers: Headers,
     /// Options for the driver.
     pub settings: Object,
-    /// Fields of the request's body, which count before the driver's own.
+    /// Fields of the request's body, which override the driver's own.
     pub body: Object,
     /// The credential: that of the settings, or else that of the provider's connection.
     pub key: Option<Secret>,
@@ -42,7 +43,8 @@ impl Llm<'_> {
     ///
     /// [`Llm::stream`] does this itself. Call it alone when a hook's `result` has made the model call needless.
     pub async fn route(self, call: &ModelCall) -> Result<Route, ModelFailure> {
-        let (ctx, provider) = (self.0, &call.model.provider_id);
+        let ctx = self.0;
+        let provider = &call.model.provider_id;
         let model = ctx.model().get(&call.model).await.map_err(|error| FailureKind::NoRoute.because(error))?;
         let mut settings = model.settings.clone().unwrap_or_default();
         let mut headers = model.headers.clone().unwrap_or_default();
@@ -55,7 +57,7 @@ impl Llm<'_> {
         let timeouts = Timeouts::of(&settings)
             .map_err(|why| FailureKind::NoRoute.because(format!("provider {provider}: {why}")))?;
 
-        // A variable that is not set leaves an empty setting.
+        // An empty setting counts as missing, because that is what an environment variable that is not set expands to.
         let text = |name: &str| settings.get(name)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let (key, is_token) = match (text("apiKey"), text("authToken")) {
             (Some(key), _) => (Some(key.into()), false),
@@ -63,10 +65,9 @@ impl Llm<'_> {
             (None, None) => {
                 let credential = ctx.provider().credential(provider).await;
                 let credential = credential.map_err(|error| FailureKind::Auth.because(error))?;
-                (
-                    credential.as_ref().and_then(Credential::secret).cloned(),
-                    matches!(credential, Some(Credential::OAuth(_))),
-                )
+                let key = credential.as_ref().and_then(Credential::secret).cloned();
+                let is_token = matches!(credential, Some(Credential::OAuth(_)));
+                (key, is_token)
             }
         };
 

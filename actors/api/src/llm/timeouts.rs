@@ -19,8 +19,8 @@ pub struct Timeouts {
 
 impl Timeouts {
     pub(super) fn of(settings: &Object) -> Result<Self, String> {
-        let read = |name: &str, usual: u64| match settings.get(name) {
-            None | Some(Value::Null) => Ok(Some(usual)),
+        let read = |name: &str, default: u64| match settings.get(name) {
+            None | Some(Value::Null) => Ok(Some(default)),
             Some(Value::Bool(false)) => Ok(None),
             Some(other) => match other.as_f64() {
                 Some(limit) if limit > 0.0 => Ok(Some(limit.ceil() as u64)),
@@ -36,26 +36,29 @@ impl Timeouts {
 
     /// Waits for a provider to begin its response.
     pub async fn header<T>(self, work: impl Future<Output = Result<T, ModelFailure>>) -> Result<T, ModelFailure> {
-        Clock::start(self.header).limit("the provider did not respond within", "headerTimeout", work).await
+        Deadline::start(self.header).limit("the provider did not respond within", "headerTimeout", work).await
     }
 
     /// Waits for more of a response.
     pub async fn chunk<T>(self, work: impl Future<Output = Result<T, ModelFailure>>) -> Result<T, ModelFailure> {
-        Clock::start(self.chunk).limit("the provider sent nothing for", "chunkTimeout", work).await
+        Deadline::start(self.chunk).limit("the provider sent nothing for", "chunkTimeout", work).await
     }
 
-    pub(super) fn start(self) -> Clock {
-        Clock::start(self.whole)
+    pub(super) fn start(self) -> Deadline {
+        Deadline::start(self.whole)
     }
 }
 
-/// A limit that has begun to run.
+/// A time limit that has begun: its length in milliseconds and its end. `None` stands for no limit.
 #[derive(Clone, Copy)]
-pub(super) struct Clock(Option<(u64, Instant)>);
+pub(super) struct Deadline(Option<(u64, Instant)>);
 
-impl Clock {
+impl Deadline {
     fn start(limit: Option<u64>) -> Self {
-        Self(limit.and_then(|limit| Some((limit, Instant::now().checked_add(Duration::from_millis(limit))?))))
+        let Some(limit) = limit else { return Self(None) };
+        // A limit that is too long to represent is the same as none.
+        let end = Instant::now().checked_add(Duration::from_millis(limit));
+        Self(end.map(|end| (limit, end)))
     }
 
     pub async fn whole<T>(self, work: impl Future<Output = Result<T, ModelFailure>>) -> Result<T, ModelFailure> {

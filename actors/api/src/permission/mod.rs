@@ -1,8 +1,8 @@
 //! Permissions: the rules decide, the `evaluate` hook may overrule them, and an "ask" waits for a reply.
 
-mod elsewhere;
 mod path;
 mod protected;
+mod replicas;
 mod request;
 mod rule;
 
@@ -12,10 +12,10 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use elsewhere::Inquiry;
 pub use path::Access;
 pub use protected::{Protected, RECONFIGURE};
-pub use request::{Attendant, Reply, Request};
+pub(crate) use replicas::PermissionQuery;
+pub use request::{Reply, Request, Responder};
 pub(crate) use request::{Requests, operations};
 pub use rule::{Effect, Rule};
 

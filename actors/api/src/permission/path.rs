@@ -1,4 +1,4 @@
-//! What it takes to touch a path.
+//! The permissions that are needed to use a path.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -47,25 +47,31 @@ impl Access {
         };
         let mut resources = vec![Self::resource(location, &path), Self::resource(location, &entry)];
         resources.dedup();
-        let external = (!path.starts_with(&location.project.canonical)).then(|| {
-            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
-            Action::new("external_directory", [folder.join("*").to_string_lossy()])
-        });
+        let external = if path.starts_with(&location.project.canonical) {
+            None
+        } else {
+            let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+            Some(Action::new("external_directory", [folder.join("*").to_string_lossy()]))
+        };
         Ok(Self { path, entry, external, action: Action::new(action, resources) })
     }
 
     /// What rules know a resolved path by: relative inside the project, and absolute outside it.
     pub fn resource(location: &Location, path: &Path) -> String {
-        let inside = path.starts_with(&location.project.canonical);
-        match pathdiff::diff_paths(path, &location.directory).filter(|_| inside) {
-            Some(relative) if relative.as_os_str().is_empty() => ".".into(),
-            relative => relative.as_deref().unwrap_or(path).to_string_lossy().into_owned(),
+        if path.starts_with(&location.project.canonical)
+            && let Some(relative) = pathdiff::diff_paths(path, &location.directory)
+        {
+            if relative.as_os_str().is_empty() {
+                return ".".into();
+            }
+            return relative.to_string_lossy().into_owned();
         }
+        path.to_string_lossy().into_owned()
     }
 
     /// Everything to permit, in order.
     pub fn actions(&self) -> impl Iterator<Item = Action> + use<> {
-        self.external.clone().into_iter().chain([self.action.clone()])
+        [self.external.clone(), Some(self.action.clone())].into_iter().flatten()
     }
 }
 

@@ -24,11 +24,13 @@ impl Permissions<'_> {
     /// What governs agents. This reads links from the disk, so use it for one check and do not keep it.
     pub fn protected(self) -> Protected {
         let location = self.ctx.location().clone();
-        let (mut targets, mut links) = (Vec::new(), Vec::new());
+        let mut targets = Vec::new();
+        let mut links = Vec::new();
         for path in self.ctx.config().protected_paths() {
             let path = location.directory.join(path);
             let resolved = Resolved::of(&path).unwrap_or(Resolved { target: path, links: Vec::new() });
-            // A project may lie within such a folder, as when it is a plugin itself. That does not protect all of it.
+            // The project may lie inside a protected folder, for example when it is itself a plugin. That folder is
+            // skipped, or else every edit in the project would need permission.
             if !location.directory.starts_with(&resolved.target) {
                 targets.push(resolved.target);
                 links.extend(resolved.links);

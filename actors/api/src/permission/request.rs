@@ -40,15 +40,16 @@ pub enum Reply {
 }
 
 /// Says that somebody will answer requests, for as long as it is kept. With nobody, an "ask" is refused.
-pub struct Attendant {
-    _present: watch::Receiver<()>,
+pub struct Responder {
+    _registration: watch::Receiver<()>,
 }
 
 #[derive(Default)]
 pub(crate) struct Requests {
     pending: Mutex<IndexMap<String, Pending>>,
+    /// What "always" replies have allowed, by session.
     always: Mutex<HashMap<String, Vec<Allowance>>>,
-    attendants: watch::Sender<()>,
+    responders: watch::Sender<()>,
 }
 
 struct Pending {
@@ -59,13 +60,16 @@ struct Pending {
 enum Allowance {
     Pattern(Rule),
     /// A resource that was allowed as it is; a `*` in it is no wildcard.
-    Exactly(String, String),
+    Exactly {
+        action: String,
+        resource: String,
+    },
 }
 
 impl<'a> Permissions<'a> {
     /// Declares that the caller listens for `permission.asked` and replies.
-    pub fn attend(self) -> Attendant {
-        Attendant { _present: self.requests().attendants.subscribe() }
+    pub fn register_responder(self) -> Responder {
+        Responder { _registration: self.requests().responders.subscribe() }
     }
 
     /// The requests that are waiting on this replica, oldest first: those of one session, or all.
@@ -93,7 +97,7 @@ impl<'a> Permissions<'a> {
                 None => action
                     .resources
                     .into_iter()
-                    .map(|resource| Allowance::Exactly(action.action.clone(), resource))
+                    .map(|resource| Allowance::Exactly { action: action.action.clone(), resource })
                     .collect(),
             };
             requests.always.lock().entry(session_id.clone()).or_default().extend(allowed);
@@ -111,16 +115,19 @@ impl<'a> Permissions<'a> {
     }
 
     pub(super) fn is_always_allowed(self, session_id: &str, action: &str, resource: &str) -> bool {
-        self.requests().always.lock().get(session_id).into_iter().flatten().any(|allowance| match allowance {
+        let always = self.requests().always.lock();
+        let Some(allowances) = always.get(session_id) else { return false };
+        allowances.iter().any(|allowance| match allowance {
             Allowance::Pattern(rule) => rule.matches(action, resource),
-            Allowance::Exactly(allowed, on) => allowed == action && on == resource,
+            Allowance::Exactly { action: allowed, resource: on } => allowed == action && on == resource,
         })
     }
 
     pub(super) async fn ask(self, check: Check, message: Option<String>) -> Result<(), Error> {
-        let (requests, (answer, answered)) = (self.requests(), oneshot::channel());
+        let requests = self.requests();
+        let (answer, answered) = oneshot::channel();
         let nobody = check.refusal("must be asked for, and there is nobody to ask", message.clone());
-        if !self.is_attended_anywhere().await {
+        if !self.has_responder_anywhere().await {
             return Err(nobody);
         }
         let request = Request { id: id::ascending("per"), check: check.clone(), message };
@@ -133,17 +140,17 @@ impl<'a> Permissions<'a> {
                 Reply::Once | Reply::Always => Ok(()),
                 Reply::Reject => Err(check.refusal("was refused", reason)),
             },
-            () = self.deserted() => Err(nobody),
+            () = self.until_no_responder_anywhere() => Err(nobody),
             () = self.ctx.closing() => Err(nobody),
         }
     }
 
-    pub(super) fn is_attended(self) -> bool {
-        !self.requests().attendants.is_closed()
+    pub(super) fn has_responder(self) -> bool {
+        !self.requests().responders.is_closed()
     }
 
-    pub(super) async fn unattended(self) {
-        self.requests().attendants.closed().await;
+    pub(super) async fn until_no_responder(self) {
+        self.requests().responders.closed().await;
     }
 
     fn requests(self) -> &'a Requests {

@@ -54,9 +54,11 @@ impl Rule {
 
     /// Whether it applies.
     pub fn matches(&self, action: &str, resource: &str) -> bool {
-        matches(&self.action, action)
-            && (matches(&self.resource, resource)
-                || self.resource.strip_suffix(" *").is_some_and(|bare| matches(bare, resource)))
+        if !matches(&self.action, action) {
+            return false;
+        }
+        matches(&self.resource, resource)
+            || self.resource.strip_suffix(" *").is_some_and(|bare| matches(bare, resource))
     }
 
     /// The decision of the last rule that applies. If none does, somebody is asked.
@@ -73,13 +75,24 @@ impl Rule {
 
     /// Whether the rules deny an action whatever it acts on.
     pub fn denies_outright<'a>(rules: impl DoubleEndedIterator<Item = &'a Self>, action: &str) -> bool {
-        let mut rules = rules.rev().filter(|rule| matches(&rule.action, action));
-        rules
-            .find(|rule| rule.resource == "*" || rule.effect != Effect::Deny)
-            .is_some_and(|rule| rule.effect == Effect::Deny)
+        for rule in rules.rev().filter(|rule| matches(&rule.action, action)) {
+            if rule.effect != Effect::Deny {
+                return false;
+            }
+            if rule.resource == "*" {
+                return true;
+            }
+        }
+        false
     }
 }
 
 fn matches(pattern: &str, text: &str) -> bool {
-    pattern == "*" || if pattern.contains(['*', '?']) { WildMatch::new(pattern).matches(text) } else { pattern == text }
+    if pattern == "*" {
+        true
+    } else if pattern.contains(['*', '?']) {
+        WildMatch::new(pattern).matches(text)
+    } else {
+        pattern == text
+    }
 }

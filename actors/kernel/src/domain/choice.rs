@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Draft, Piece, Replay, Rows};
+use super::{Draft, RawJson, Replay, Rows};
 use crate::Error;
 
 /// A selection that later transforms may overrule.
@@ -40,7 +40,7 @@ impl<T: Serialize + DeserializeOwned> Draft for Choice<T> {
         self.value.iter().try_for_each(|value| out.push("", 0, value))
     }
 
-    fn add(&mut self, value: Piece<'_>) {
+    fn add(&mut self, value: RawJson<'_>) {
         match value.decode::<Option<T>>() {
             Ok(value) => self.set(value),
             Err(error) => self.replay.reject("the default", error),

@@ -16,25 +16,25 @@ pub trait Draft {
     /// Writes every row.
     fn list(&self, out: &mut Rows<'_>) -> Result<(), Error>;
     /// Adds or replaces a row.
-    fn add(&mut self, value: Piece<'_>);
+    fn add(&mut self, value: RawJson<'_>);
     /// Writes the row with this key, if there is one. An update may create it.
     fn read(&mut self, _key: &str, _for_update: bool, out: &mut Rows<'_>) -> Result<(), Error> {
         self.list(out)
     }
     /// Takes back a row that the script changed, unless it has been replaced since.
-    fn put(&mut self, _key: &str, _birth: u64, _value: Piece<'_>) {}
+    fn put(&mut self, _key: &str, _birth: u64, _value: RawJson<'_>) {}
     /// Removes a row.
     fn remove(&mut self, _key: &str) {}
 }
 
 /// One value in a batch.
 #[derive(Clone, Copy)]
-pub struct Piece<'a> {
+pub struct RawJson<'a> {
     json: &'a RawValue,
     batch: &'a Payload,
 }
 
-impl Piece<'_> {
+impl RawJson<'_> {
     /// Decodes it. An error names the field.
     pub fn decode<T: DeserializeOwned>(self) -> Result<T, Error> {
         self.batch.decode_part(self.json.get().as_bytes())
@@ -96,7 +96,7 @@ impl<E: Editor> Drafts for E {
             .map_err(|error| ErrorKind::Invalid.because(format!("an edit is malformed: {error}")))?;
         let mut answer = Payload::default();
         for Instruction(verb, path, key, birth, json) in instructions {
-            let value = Piece { json, batch };
+            let value = RawJson { json, batch };
             answer = Payload::default();
             match (verb, self.draft(&path)) {
                 (Verb::Call, _) => answer = self.call(&key, value)?,

@@ -16,7 +16,7 @@ mod table;
 pub use api::Domain;
 pub use choice::Choice;
 pub use collection::Collection;
-pub use draft::{Draft, Drafts, Piece, Rows};
+pub use draft::{Draft, Drafts, RawJson, Rows};
 pub(crate) use handle::{AnyDomain, Domains, Handle};
 pub use named::{NamedDomain, RemoteTransform};
 pub use replay::Replay;
@@ -50,7 +50,7 @@ pub trait Editor: Sized + Send + 'static {
     fn draft(&mut self, path: &[String]) -> Option<&mut dyn Draft>;
 
     /// Serves a script's call that is more than a read or write of one part.
-    fn call(&mut self, method: &str, _input: Piece<'_>) -> Result<Payload, Error> {
+    fn call(&mut self, method: &str, _input: RawJson<'_>) -> Result<Payload, Error> {
         Err(ErrorKind::NotFound.because(format!("the {} editor has no {method}", Self::NAME)))
     }
 

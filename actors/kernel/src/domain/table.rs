@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Draft, Piece, Replay, Rows};
+use super::{Draft, RawJson, Replay, Rows};
 use crate::wire::Function;
 use crate::{Error, id};
 
@@ -192,14 +192,14 @@ impl<T: Entry> Draft for Table<T> {
         self.row(key).map_or(Ok(()), |row| out.push(key, row.birth, &row.entry))
     }
 
-    fn add(&mut self, entry: Piece<'_>) {
+    fn add(&mut self, entry: RawJson<'_>) {
         match entry.decode() {
             Ok(entry) => Table::add(self, entry),
             Err(error) => self.replay.reject(format_args!("{} {}", T::KIND, entry.name()), error),
         }
     }
 
-    fn put(&mut self, key: &str, birth: u64, entry: Piece<'_>) {
+    fn put(&mut self, key: &str, birth: u64, entry: RawJson<'_>) {
         let Some(&at) = self.index().get(key).filter(|_| self.row(key).is_some_and(|row| row.birth == birth)) else {
             return;
         };

@@ -1,7 +1,7 @@
 //! Questions to a model that leave no message behind.
 
 use hookyard_api::hook::SessionGenerate;
-use hookyard_api::hook::events::{Conversation, Message, ModelRef, RequestKind, Role, stand_in};
+use hookyard_api::hook::events::{Conversation, Message, ModelRef, RequestKind, Role, placeholder};
 use hookyard_kernel::Error;
 use hookyard_kernel::wire::SharedList;
 use schemars::JsonSchema;
@@ -37,7 +37,7 @@ impl Context {
 impl Generate<'_> {
     /// Asks this model, or the default one, with no system prompt. Cancelling this ends the call.
     pub async fn text(self, prompt: &str, model: Option<ModelRef>) -> Result<Generated, Error> {
-        let cast = Cast::choose(self.0, &stand_in::session(), None, model).await?;
+        let cast = Cast::choose(self.0, &placeholder::session(), None, model).await?;
         let messages = SharedList::from_iter([Message::text(Role::User, prompt)]);
         let request: Conversation = cast.request(RequestKind::Generate, Vec::new(), messages);
         Ok(complete(self.0, &cast, request).await?)

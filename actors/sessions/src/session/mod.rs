@@ -58,7 +58,7 @@ pub(crate) use seat::ForReplicas;
 
 use crate::Context;
 use hookyard_api::hook::Hooks;
-use hookyard_api::hook::events::{ModelRef, stand_in};
+use hookyard_api::hook::events::{ModelRef, placeholder};
 use hookyard_api::permission::{Rule, SessionRules};
 pub use hookyard_api::storage::Order;
 use hookyard_api::storage::Store;
@@ -193,13 +193,14 @@ impl Sessions<'_> {
     }
 }
 
-/// Reads a session's own permission rules. A change to them is stored before it is answered, so the store has the latest.
+/// Reads a session's own permission rules. A change to them is stored before it is answered, so the store has the
+/// latest.
 pub(crate) struct StoredRules(pub Store);
 
 impl SessionRules for StoredRules {
     fn of<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Vec<Rule>, Error>> {
         async move {
-            if id == stand_in::session() || ledger::check_id("ses", id).is_err() {
+            if id == placeholder::session() || ledger::check_id("ses", id).is_err() {
                 return Ok(Vec::new());
             }
             let head = Ledger(&self.0).get::<Head>(&Keys(id).head()).await?;

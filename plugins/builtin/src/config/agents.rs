@@ -100,7 +100,7 @@ fn apply(layers: &[Layer], home: Option<&str>, agents: &mut AgentEditor) {
     }
     // The rules for all go in first, so that an agent's own can overrule them.
     let rules = |layer: &Layer| permissions::rules(&layer.tools, &layer.permission, &layer.permissions, home);
-    agents.bind_all(layers.iter().flat_map(rules).collect());
+    agents.add_rules_to_all(layers.iter().flat_map(rules).collect());
     for layer in layers {
         for id in layer.mode.keys() {
             agents.update(id, |agent| agent.mode = Mode::Primary);

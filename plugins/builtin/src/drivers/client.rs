@@ -81,5 +81,5 @@ pub fn broken(error: reqwest::Error) -> ModelFailure {
     let is_ours = error.is_builder();
     let cause = format!("{:#}", anyhow::Error::from(error.without_url()));
     let failure = FailureKind::Transport.because(format!("the connection to {peer} failed: {cause}"));
-    if is_ours || cause.contains("certificate") { failure.for_good() } else { failure }
+    if is_ours || cause.contains("certificate") { failure.not_retryable() } else { failure }
 }

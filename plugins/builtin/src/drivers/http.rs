@@ -58,7 +58,7 @@ impl ServerEvents {
             let text = excerpt(&complaint(chunks).await);
             let message =
                 format!("the provider answered {status} with a document instead of a stream of events: {text}");
-            return Err(FailureKind::InvalidOutput.because(message).for_good());
+            return Err(FailureKind::InvalidOutput.because(message).not_retryable());
         }
         let pending = Arc::new(AtomicUsize::new(0));
         let counter = pending.clone();

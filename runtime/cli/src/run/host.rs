@@ -88,9 +88,9 @@ impl Host {
     pub async fn events(&self, types: Vec<&'static str>) -> Result<BoxStream<'static, Result<Event>>> {
         match self {
             Self::Own(runtime) => {
-                let attendant = types.contains(&super::ASKED).then(|| runtime.permission().attend());
+                let responder = types.contains(&super::ASKED).then(|| runtime.permission().register_responder());
                 let events = runtime.event().subscribe_to(types).into_stream().map(move |event| {
-                    let _present = &attendant;
+                    let _present = &responder;
                     Ok(Event { kind: event.kind.clone(), data: event.data.clone() })
                 });
                 Ok(events.boxed())

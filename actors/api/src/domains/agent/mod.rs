@@ -117,15 +117,21 @@ pub struct AgentEditor {
     agents: Table<Agent>,
     /// The id of the default agent. A subagent is ignored here.
     pub default: Choice<String>,
-    for_all: Vec<Rule>,
+    rules_for_all: Vec<Rule>,
 }
 
 impl AgentEditor {
-    /// Adds rules to every agent, and also to any that a later transform adds or strips of them.
-    pub fn bind_all(&mut self, rules: Vec<Rule>) {
+    /// Adds rules to every agent. They are added again to an agent that a later transform creates or removes them from.
+    pub fn add_rules_to_all(&mut self, rules: Vec<Rule>) {
         self.agents.update_all(|agent| agent.permissions.extend_from_slice(&rules));
-        self.for_all.extend(rules);
+        self.rules_for_all.extend(rules);
     }
+}
+
+/// Whether each of `wanted` is among `rules`, in the same order. Other rules may stand between them.
+fn contains_in_order(rules: &[Rule], wanted: &[Rule]) -> bool {
+    let mut remaining = rules.iter();
+    wanted.iter().all(|wanted| remaining.any(|rule| rule == wanted))
 }
 
 impl Editor for AgentEditor {
@@ -138,15 +144,14 @@ impl Editor for AgentEditor {
 
     async fn fresh(replay: &Replay, _: &()) -> Result<Self, Error> {
         let agents = Table::scoped(replay, "", built_in::agents().map(Arc::new));
-        Ok(Self { agents, default: Choice::new(replay), for_all: Vec::new() })
+        Ok(Self { agents, default: Choice::new(replay), rules_for_all: Vec::new() })
     }
 
     fn commit(self) -> Entries<Agent> {
         let mut agents = self.agents.into_entries();
         for agent in agents.values_mut() {
-            let mut own = agent.permissions.iter();
-            if !self.for_all.iter().all(|rule| own.any(|own| own == rule)) {
-                Arc::make_mut(agent).permissions.extend_from_slice(&self.for_all);
+            if !contains_in_order(&agent.permissions, &self.rules_for_all) {
+                Arc::make_mut(agent).permissions.extend_from_slice(&self.rules_for_all);
             }
         }
         let chosen = self.default.get().and_then(|id| agents.get_index_of(id));

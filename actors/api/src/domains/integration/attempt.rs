@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Credential, add_credential};
 use crate::Context;
 
-const LIFETIME: u64 = 10 * 60_000;
+const DEFAULT_LIFETIME_MS: u64 = 10 * 60_000;
 /// How long the outcome of an attempt can still be asked for.
 const RETENTION: Duration = Duration::from_secs(60);
-const MOST: usize = 1000;
+const MAX_ATTEMPTS: usize = 1000;
 
 /// When an attempt began and when it expires, in milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
@@ -77,7 +77,7 @@ pub(super) struct Attempts(pub Mutex<HashMap<String, Arc<Attempt>>>);
 
 impl Attempt {
     pub fn new(integration: &str, expires: Option<u64>, input: Input) -> Arc<Self> {
-        let time = AttemptTime { created: id::now(), expires: expires.unwrap_or(id::now() + LIFETIME) };
+        let time = AttemptTime { created: id::now(), expires: expires.unwrap_or(id::now() + DEFAULT_LIFETIME_MS) };
         Arc::new(Self {
             id: id::ascending("con"),
             integration: integration.into(),
@@ -88,11 +88,11 @@ impl Attempt {
     }
 
     /// Refuses to begin another attempt when there are too many.
-    pub fn admit(ctx: &Context) -> Result<(), Error> {
-        if ctx.state.integrations.attempts.0.lock().len() < MOST {
+    pub fn check_capacity(ctx: &Context) -> Result<(), Error> {
+        if ctx.state.integrations.attempts.0.lock().len() < MAX_ATTEMPTS {
             return Ok(());
         }
-        Err(ErrorKind::Overloaded.because(format!("there are {MOST} attempts to connect already")))
+        Err(ErrorKind::Overloaded.because(format!("there are {MAX_ATTEMPTS} attempts to connect already")))
     }
 
     pub fn find(ctx: &Context, integration: &str, id: &str) -> Result<Arc<Self>, Error> {
@@ -112,7 +112,9 @@ impl Attempt {
         obtain: impl Future<Output = Result<(Credential, Option<String>), Error>> + Send + 'static,
         close: impl Future<Output = ()> + Send + 'static,
     ) {
-        let (attempt, caller, state) = (self.clone(), ctx.clone(), ctx.state.clone());
+        let attempt = self.clone();
+        let caller = ctx.clone();
+        let state = ctx.state.clone();
         state.integrations.attempts.0.lock().insert(self.id.clone(), self.clone());
         ctx.tokio().spawn(ctx.closing_token().run_until_cancelled_owned(async move {
             let left = Duration::from_millis(attempt.status.borrow().time.expires.saturating_sub(id::now()));
@@ -125,9 +127,15 @@ impl Attempt {
             };
             *attempt.input.lock() = Input::Nothing;
             close.await;
-            attempt.status.send_modify(|state| {
-                state.message = outcome.as_ref().err().map(|error| error.message().into());
-                state.status = outcome.unwrap_or(Progress::Failed);
+            attempt.status.send_modify(|state| match outcome {
+                Ok(progress) => {
+                    state.status = progress;
+                    state.message = None;
+                }
+                Err(error) => {
+                    state.status = Progress::Failed;
+                    state.message = Some(error.message().into());
+                }
             });
             drop(caller);
             tokio::time::sleep(RETENTION).await;
@@ -139,7 +147,11 @@ impl Attempt {
     pub async fn ended(&self, ctx: &Context) -> Result<AttemptStatus, Error> {
         let mut status = self.status.subscribe();
         let ended = status.wait_for(|state| state.status != Progress::Pending);
-        Ok(ctx.closing_token().run_until_cancelled(ended).await.ok_or_else(|| closed(()))?.map_err(closed)?.clone())
+        match ctx.closing_token().run_until_cancelled(ended).await {
+            Some(Ok(status)) => Ok(status.clone()),
+            Some(Err(error)) => Err(closed(error)),
+            None => Err(closed(())),
+        }
     }
 
     /// Ends it and forgets it, if it is pending.

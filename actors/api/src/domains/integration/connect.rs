@@ -13,17 +13,17 @@ use tokio::sync::oneshot;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::attempt::{Attempt, AttemptStatus, AttemptTime, Input, Progress};
-use super::method::{Implemented, Mode};
+use super::method::{MethodEntry, Mode};
 use super::secret::Masked;
 use super::{
     ApiKey, Authorization, Connection, Credential, External, IntegrationEditor, Method, OAuthToken, Secret,
-    add_credential, in_time,
+    add_credential, within_deadline,
 };
 use crate::domain::{Domain, find};
 use crate::unix::ProcessGroup;
 
 /// The most bytes that are kept of what a command prints, on each of its outputs.
-const MOST_OUTPUT: usize = 64 << 10;
+const MAX_OUTPUT: usize = 64 << 10;
 
 /// What the user gives with any method. An integration's id converts to one.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -72,14 +72,15 @@ pub struct SignIn {
 }
 
 impl Domain<'_, IntegrationEditor> {
-    /// Stores a key and makes it the active connection. The models follow before this returns.
+    /// Stores a key and makes it the active connection. The list of models is updated before this returns.
     pub async fn connect_key(&self, to: impl Into<Connect>, key: impl Into<Secret>) -> Result<Connection, Error> {
-        let (to, key) = (to.into(), key.into());
+        let to = to.into();
+        let key = key.into();
         self.method(&to, "key").await?;
         if key.expose().trim().is_empty() {
             return Err(ErrorKind::Invalid.because("key: it is empty"));
         }
-        let value = Credential::Key(ApiKey { key, metadata: Some(to.answer).filter(|answer| !answer.is_empty()) });
+        let value = Credential::Key(ApiKey { key, metadata: as_metadata(to.answer) });
         add_credential(self.ctx, &to.integration_id, value, to.label).await
     }
 
@@ -87,22 +88,27 @@ impl Domain<'_, IntegrationEditor> {
     pub async fn connect_external(&self, to: impl Into<Connect>, method: &str) -> Result<Connection, Error> {
         let to = to.into();
         self.method(&to, &format!("external/{method}")).await?;
-        let metadata = Some(to.answer).filter(|answer| !answer.is_empty());
+        let metadata = as_metadata(to.answer);
         let value = Credential::External(External { method_id: method.into(), metadata });
         add_credential(self.ctx, &to.integration_id, value, to.label).await
     }
 
     /// Begins a sign-in. It goes on by itself, until it ends, expires or is cancelled.
     pub async fn connect_oauth(&self, to: impl Into<Connect>, method: &str) -> Result<SignIn, Error> {
-        let (to, method_id) = (to.into(), method.to_owned());
-        Attempt::admit(self.ctx)?;
+        let to = to.into();
+        let method_id = method.to_owned();
+        Attempt::check_capacity(self.ctx)?;
         let oauth = self.method(&to, &format!("oauth/{method}")).await?.oauth.clone();
         let authorize = oauth.authorize.ok_or_else(|| ErrorKind::Invalid.because("the method cannot authorize"))?;
         let Authorization { url, instructions, expires_at, mode, callback, submit, close } =
-            in_time(authorize.function(), authorize.call(to.answer)).await?;
+            within_deadline(authorize.function(), authorize.call(to.answer)).await?;
 
         let (sender, code) = oneshot::channel();
-        let input = if mode == Mode::Code { Input::Code(sender) } else { submit.map_or(Input::Nothing, Input::Paste) };
+        let input = match (mode, submit) {
+            (Mode::Code, _) => Input::Code(sender),
+            (Mode::Auto, Some(submit)) => Input::Paste(submit),
+            (Mode::Auto, None) => Input::Nothing,
+        };
         let paste = matches!(input, Input::Paste(_));
         let attempt = Attempt::new(&to.integration_id, expires_at, input);
         let sign_in = async move {
@@ -112,8 +118,10 @@ impl Domain<'_, IntegrationEditor> {
             let Masked(token) = callback.call(code).await.map_err(redact)?;
             let token = OAuthToken { method_id, ..token };
             let label = match (to.label, oauth.label) {
-                // The user has signed in by now, which a label that throws should not undo.
-                (None, Some(label)) => in_time(label.function(), label.call(token.clone())).await.ok().flatten(),
+                // The user has already signed in, so an error from the label function must not fail the attempt.
+                (None, Some(label)) => {
+                    within_deadline(label.function(), label.call(token.clone())).await.ok().flatten()
+                }
                 (given, _) => given,
             };
             Ok((Credential::OAuth(token), label))
@@ -128,7 +136,7 @@ impl Domain<'_, IntegrationEditor> {
         };
         attempt.run(self.ctx, obtain, async move {
             if let Some(close) = close {
-                drop(in_time(close.function(), close.call(())).await);
+                drop(within_deadline(close.function(), close.call(())).await);
             }
         });
         Ok(SignIn { attempt: begun(&attempt), url, instructions, mode, paste })
@@ -146,7 +154,7 @@ impl Domain<'_, IntegrationEditor> {
         let code = code.unwrap_or_default();
         match input {
             Input::Paste(submit) => {
-                let outcome = in_time(submit.function(), submit.call(code.expose().into())).await;
+                let outcome = within_deadline(submit.function(), submit.call(code.expose().into())).await;
                 return outcome.map(drop).map_err(|error| ErrorKind::Rejected.because(code.redact(error.message())));
             }
             Input::Code(sender) => drop(sender.send(code.expose().into())),
@@ -163,18 +171,20 @@ impl Domain<'_, IntegrationEditor> {
     /// Starts a method's command. What it prints is the key, and what it writes to stderr is the attempt's message.
     pub async fn connect_command(&self, to: impl Into<Connect>, method: &str) -> Result<Begun, Error> {
         let to = to.into();
-        Attempt::admit(self.ctx)?;
+        Attempt::check_capacity(self.ctx)?;
         let Method::Command { command: words, .. } = &self.method(&to, &format!("command/{method}")).await?.method
         else {
             return Err(ErrorKind::Invalid.because("the method has no command"));
         };
         let mut command = tokio::process::Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.ctx.location().directory);
-        let (attempt, program) = (Attempt::new(&to.integration_id, None, Input::Nothing), words[0].clone());
+        let attempt = Attempt::new(&to.integration_id, None, Input::Nothing);
+        let program = words[0].clone();
         let reporting = attempt.clone();
         let obtain = async move {
-            let key =
-                run(command, &reporting).await.map_err(|cause| ErrorKind::Errored.because(cause).within(program))?;
+            let key = read_key(command, &reporting)
+                .await
+                .map_err(|cause| ErrorKind::Errored.because(cause).within(program))?;
             Ok((Credential::key(key), to.label))
         };
         attempt.run(self.ctx, obtain, async {});
@@ -195,42 +205,53 @@ impl Domain<'_, IntegrationEditor> {
     }
 
     /// Finds a method, and checks the answers to its form.
-    async fn method(&self, to: &Connect, key: &str) -> Result<Arc<Implemented>, Error> {
+    async fn method(&self, to: &Connect, key: &str) -> Result<Arc<MethodEntry>, Error> {
         let integration = find(&*self.snapshot().await?, &to.integration_id)?;
         let within = |error: Error| error.within(format_args!("integration \"{}\"", integration.id));
-        let implemented = find(&integration.methods, key).map_err(within)?;
-        implemented.method.check(&to.answer).map_err(within)?;
-        Ok(implemented)
+        let entry = find(&integration.methods, key).map_err(within)?;
+        entry.method.check(&to.answer).map_err(within)?;
+        Ok(entry)
     }
+}
+
+/// The answers to a form, as a credential's metadata. A credential has none if there were no answers.
+fn as_metadata(answer: Object) -> Option<Object> {
+    if answer.is_empty() { None } else { Some(answer) }
 }
 
 fn begun(attempt: &Attempt) -> Begun {
     Begun { id: attempt.id.clone(), time: attempt.status.borrow().time }
 }
 
-async fn run(mut command: tokio::process::Command, attempt: &Attempt) -> anyhow::Result<String> {
+/// Runs a command and gives the key that it prints. Meanwhile its stderr is added to the attempt's message.
+async fn read_key(mut command: tokio::process::Command, attempt: &Attempt) -> anyhow::Result<String> {
     let (_group, mut child) =
         ProcessGroup::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(std::io::Error::other("no pipes"))?;
-    let (mut key, mut stdout) = (String::new(), stdout.take(MOST_OUTPUT as u64 + 1));
+    let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else { anyhow::bail!("no pipes") };
+    let mut key = String::new();
+    let mut stdout = stdout.take(MAX_OUTPUT as u64 + 1);
     let read = async {
-        anyhow::ensure!(stdout.read_to_string(&mut key).await? <= MOST_OUTPUT, "it printed over {MOST_OUTPUT} bytes");
+        anyhow::ensure!(stdout.read_to_string(&mut key).await? <= MAX_OUTPUT, "it printed over {MAX_OUTPUT} bytes");
         Ok(())
     };
     let report = async {
-        let mut lines = FramedRead::new(stderr, LinesCodec::new_with_max_length(MOST_OUTPUT));
+        let mut lines = FramedRead::new(stderr, LinesCodec::new_with_max_length(MAX_OUTPUT));
         while let Some(line) = lines.next().await.transpose()? {
-            attempt.status.send_modify(|state| match state.message.get_or_insert_default() {
-                told if told.len() < MOST_OUTPUT => told.extend([&line, "\n"]),
-                _ => {}
+            attempt.status.send_modify(|state| {
+                let message = state.message.get_or_insert_default();
+                if message.len() < MAX_OUTPUT {
+                    message.push_str(&line);
+                    message.push('\n');
+                }
             });
         }
         Ok(())
     };
     tokio::try_join!(read, report)?;
-    let (exit, key) = (child.wait().await?, Secret::from(key.trim()));
-    let told = key.redact(attempt.status.borrow().message.as_deref().unwrap_or_default().trim());
-    anyhow::ensure!(exit.success(), "{exit}: {told}");
+    let exit = child.wait().await?;
+    let key = Secret::from(key.trim());
+    let message = key.redact(attempt.status.borrow().message.as_deref().unwrap_or_default().trim());
+    anyhow::ensure!(exit.success(), "{exit}: {message}");
     anyhow::ensure!(!key.expose().is_empty(), "it printed no key");
     Ok(key.expose().into())
 }

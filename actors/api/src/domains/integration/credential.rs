@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Secret;
 
-/// What proves the user to a service.
+/// What authenticates the user to a service.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Credential {
@@ -29,10 +29,10 @@ pub struct OAuthToken {
     pub method_id: String,
     /// Sent with requests.
     pub access: Secret,
-    /// Buys a new access token.
+    /// Exchanged for a new access token.
     #[serde(default)]
     pub refresh: Secret,
-    /// When the access token ends, in milliseconds since the Unix epoch. 0 is never.
+    /// When the access token expires, in milliseconds since the Unix epoch. 0 is never.
     pub expires: u64,
     /// Whatever else the method keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,8 +95,8 @@ impl fmt::Debug for Credential {
 }
 
 impl OAuthToken {
-    /// Whether it ends within this many milliseconds.
-    pub(super) fn ends_within(&self, millis: u64) -> bool {
+    /// Whether it expires within this many milliseconds.
+    pub(super) fn expires_within(&self, millis: u64) -> bool {
         self.expires != 0 && self.expires <= hookyard_kernel::id::now() + millis
     }
 

@@ -7,9 +7,9 @@ use hookyard_kernel::wire::Payload;
 use hookyard_kernel::{Error, Object};
 use serde::{Deserialize, Serialize};
 
-use super::method::Implemented;
-use super::{Method, OAuth, Offer};
-use crate::domain::{Draft, Editor, Entries, Entry, Piece, Replay, Table};
+use super::method::MethodEntry;
+use super::{Method, MethodInfo, OAuth};
+use crate::domain::{Draft, Editor, Entries, Entry, RawJson, Replay, Table};
 
 /// A service that the user can connect to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Integration {
     pub metadata: Option<Object>,
     /// Empty until the last transform has run.
     #[serde(skip)]
-    pub(super) methods: Entries<Implemented>,
+    pub(super) methods: Entries<MethodEntry>,
 }
 
 impl Entry for Integration {
@@ -46,7 +46,7 @@ impl Entry for Integration {
 pub struct IntegrationEditor {
     replay: Replay,
     integrations: Table<Integration>,
-    methods: HashMap<String, Table<Implemented>>,
+    methods: HashMap<String, Table<MethodEntry>>,
 }
 
 impl IntegrationEditor {
@@ -73,18 +73,18 @@ impl IntegrationEditor {
 
     /// An integration's methods.
     pub fn methods(&self, id: &str) -> impl Iterator<Item = &Method> {
-        self.methods.get(id).into_iter().flat_map(Table::list).map(|implemented| &implemented.method)
+        self.methods.get(id).into_iter().flat_map(Table::list).map(|entry| &entry.method)
     }
 
     /// Adds a method, or replaces the one of its type and id.
     pub fn add_method(&mut self, id: &str, method: Method) {
-        self.implement(id, Implemented { method, oauth: OAuth::default() });
+        self.insert_method(id, MethodEntry { method, oauth: OAuth::default() });
     }
 
     /// Adds an OAuth method, or replaces the one with its id.
     pub fn add_oauth(&mut self, id: &str, method_id: &str, label: &str, oauth: OAuth) {
-        let method = Method::OAuth(Offer { id: method_id.into(), label: label.into(), form: None });
-        self.implement(id, Implemented { method, oauth });
+        let method = Method::OAuth(MethodInfo { id: method_id.into(), label: label.into(), form: None });
+        self.insert_method(id, MethodEntry { method, oauth });
     }
 
     /// Removes the method of this one's type and id.
@@ -94,16 +94,18 @@ impl IntegrationEditor {
         }
     }
 
-    fn implement(&mut self, id: &str, implemented: Implemented) {
-        if self.get(id).is_none() {
-            Integration::blank("", id).into_iter().for_each(|blank| self.integrations.add(blank));
+    fn insert_method(&mut self, id: &str, entry: MethodEntry) {
+        if self.get(id).is_none()
+            && let Some(blank) = Integration::blank("", id)
+        {
+            self.integrations.add(blank);
         }
-        self.methods.entry(id.into()).or_insert_with(|| Table::new(&self.replay)).add(implemented);
+        self.methods.entry(id.into()).or_insert_with(|| Table::new(&self.replay)).add(entry);
     }
 }
 
 #[derive(Deserialize)]
-struct Of {
+struct WhichIntegration {
     #[serde(rename = "integrationID")]
     id: String,
 }
@@ -133,13 +135,13 @@ impl Editor for IntegrationEditor {
         Some(&mut self.integrations)
     }
 
-    fn call(&mut self, method: &str, input: Piece<'_>) -> Result<Payload, Error> {
-        let Of { id } = input.decode()?;
-        match (method, input.decode::<Implemented>()) {
+    fn call(&mut self, method: &str, input: RawJson<'_>) -> Result<Payload, Error> {
+        let WhichIntegration { id } = input.decode()?;
+        match (method, input.decode::<MethodEntry>()) {
             ("method.list", _) => return Payload::encode(&self.methods(&id).collect::<Vec<_>>()),
             ("remove", _) => self.remove(&id),
-            ("method.remove", Ok(implemented)) => self.remove_method(&id, &implemented.method),
-            (_, Ok(implemented)) => self.implement(&id, implemented),
+            ("method.remove", Ok(entry)) => self.remove_method(&id, &entry.method),
+            (_, Ok(entry)) => self.insert_method(&id, entry),
             (_, Err(error)) => self.replay.reject(format_args!("a method of integration \"{id}\""), error),
         }
         Ok(Payload::default())

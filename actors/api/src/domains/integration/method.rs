@@ -30,7 +30,7 @@ pub enum Method {
         names: Vec<String>,
     },
     /// The user signs in. It is added with [`IntegrationEditor::add_oauth`](super::IntegrationEditor::add_oauth).
-    OAuth(Offer),
+    OAuth(MethodInfo),
     /// A command prints the key.
     Command {
         /// Names the method.
@@ -41,12 +41,13 @@ pub enum Method {
         command: Vec<String>,
     },
     /// The credential is kept elsewhere.
-    External(Offer),
+    External(MethodInfo),
 }
 
 /// How a method is shown to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Offer {
+#[schemars(rename = "Offer")]
+pub struct MethodInfo {
     /// Names the method.
     pub id: String,
     /// What people call it.
@@ -77,15 +78,16 @@ impl Method {
         match self {
             Self::Key { .. } => "key".into(),
             Self::Env { .. } => "env".into(),
-            Self::OAuth(Offer { id, .. }) => format!("oauth/{id}"),
+            Self::OAuth(MethodInfo { id, .. }) => format!("oauth/{id}"),
             Self::Command { id, .. } => format!("command/{id}"),
-            Self::External(Offer { id, .. }) => format!("external/{id}"),
+            Self::External(MethodInfo { id, .. }) => format!("external/{id}"),
         }
     }
 
     /// Refuses an answer that lacks a field which the form always requires.
     pub(super) fn check(&self, answer: &Object) -> Result<(), Error> {
-        let (Self::Key { form, .. } | Self::OAuth(Offer { form, .. }) | Self::External(Offer { form, .. })) = self
+        let (Self::Key { form, .. } | Self::OAuth(MethodInfo { form, .. }) | Self::External(MethodInfo { form, .. })) =
+            self
         else {
             return Ok(());
         };
@@ -115,7 +117,7 @@ impl OAuth {
         Self { authorize: Some(Callback::new(authorize)), ..Self::default() }
     }
 
-    /// Renews a token that is about to end.
+    /// Renews a token that is about to expire.
     pub fn refresh<F>(self, refresh: impl Fn(OAuthToken) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<OAuthToken>> + Send + 'static,
@@ -148,7 +150,7 @@ pub struct Authorization {
     pub(super) callback: Callback<Option<String>, Masked<OAuthToken>>,
     /// Takes a redirect URL that the user pasted, in auto mode.
     pub(super) submit: Option<Callback<String, Option<Value>>>,
-    /// Ends a script's scope.
+    /// Called when the attempt ends, so that a script can release what the sign-in holds.
     pub(super) close: Option<Callback<(), Option<Value>>>,
 }
 
@@ -178,20 +180,27 @@ impl Authorization {
         F: Future<Output = Result<OAuthToken>> + Send + 'static,
     {
         let callback = Callback::new(move |code: Option<String>| exchange(code.unwrap_or_default()).map_ok(Masked));
-        let (instructions, expires_at, submit, close) = Default::default();
-        Self { url: url.into(), instructions, expires_at, mode: Mode::Code, callback, submit, close }
+        Self {
+            url: url.into(),
+            instructions: String::new(),
+            expires_at: None,
+            mode: Mode::Code,
+            callback,
+            submit: None,
+            close: None,
+        }
     }
 }
 
 /// A method with its code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Implemented {
+pub(super) struct MethodEntry {
     pub method: Method,
     #[serde(flatten)]
     pub oauth: OAuth,
 }
 
-impl Entry for Implemented {
+impl Entry for MethodEntry {
     const KIND: &'static str = "integration method";
 
     fn key(&self) -> String {

@@ -9,7 +9,7 @@ mod operations;
 mod refresh;
 mod save;
 mod secret;
-mod vault;
+mod store;
 
 use std::collections::HashMap;
 
@@ -21,11 +21,11 @@ pub use attempt::{AttemptStatus, AttemptTime, Progress};
 pub use connect::{Begun, Connect, SignIn};
 pub use credential::{ApiKey, Connection, Credential, External, NeedsAuth, OAuthToken};
 pub use editor::{Integration, IntegrationEditor};
-pub use method::{Authorization, Field, Method, Mode, OAuth, Offer};
+pub use method::{Authorization, Field, Method, MethodInfo, Mode, OAuth};
 pub(super) use operations::operations;
 pub use secret::Secret;
-pub(crate) use vault::Vault;
-use vault::{Change, Saved, Stored};
+pub(crate) use store::CredentialStore;
+use store::{Change, Credentials, StoredCredential};
 
 use crate::Context;
 use crate::domain::{Domain, Editor, find};
@@ -66,7 +66,7 @@ struct Reports(Mutex<HashMap<(String, String), NeedsAuth>>);
 /// What the integrations keep for one runtime.
 #[derive(Default)]
 pub(crate) struct State {
-    vault: Vault,
+    store: CredentialStore,
     attempts: attempt::Attempts,
     refreshes: refresh::Refreshes,
     reports: Reports,
@@ -90,19 +90,20 @@ impl Context {
 impl Domain<'_, IntegrationEditor> {
     /// Every integration, sorted by name.
     pub async fn list(&self) -> Result<Vec<IntegrationInfo>, Error> {
-        let saved = Vault::saved(self.ctx).await?;
+        let saved = CredentialStore::saved(self.ctx).await?;
         Ok(self.snapshot().await?.values().map(|integration| self.describe(integration, &saved)).collect())
     }
 
     /// One integration.
     pub async fn get(&self, id: &str) -> Result<IntegrationInfo, Error> {
         let integration = find(&*self.snapshot().await?, id)?;
-        Ok(self.describe(&integration, &*Vault::saved(self.ctx).await?))
+        Ok(self.describe(&integration, &*CredentialStore::saved(self.ctx).await?))
     }
 
     /// The connection in use: the credential that was added or activated last, or else an environment variable.
     pub async fn active(&self, id: &str) -> Result<Option<Connection>, Error> {
-        let (integrations, saved) = (self.snapshot().await?, Vault::saved(self.ctx).await?);
+        let integrations = self.snapshot().await?;
+        let saved = CredentialStore::saved(self.ctx).await?;
         Ok(saved.connections(id, integrations.get(id).map(|integration| &**integration)).next())
     }
 
@@ -111,14 +112,14 @@ impl Domain<'_, IntegrationEditor> {
     /// Callers share one refresh, and cancelling does not stop it. A hook may call this.
     pub async fn resolve(&self, connection: &Connection) -> Result<Option<Credential>, Error> {
         let id = match connection {
-            Connection::Env { name } => return Ok(vault::variable(name).map(Credential::key)),
+            Connection::Env { name } => return Ok(store::variable(name).map(Credential::key)),
             Connection::Credential { id, .. } => id,
         };
-        let saved = Vault::saved(self.ctx).await?;
+        let saved = CredentialStore::saved(self.ctx).await?;
         let Ok(stored) = saved.get(id) else { return Ok(None) };
-        match self.signed_in(stored).await? {
+        match self.oauth_of(stored).await? {
             Some((token, OAuth { refresh: Some(refresh), .. })) => {
-                refresh::fresh(self.ctx, id, token, &refresh).await.map(Some)
+                refresh::refresh_if_due(self.ctx, id, token, &refresh).await.map(Some)
             }
             _ => Ok(Some(stored.value.clone())),
         }
@@ -126,17 +127,20 @@ impl Domain<'_, IntegrationEditor> {
 
     /// Reports a problem with a connection, or with `None` that it is over. This is not stored.
     pub fn report(&self, id: &str, connection: &Connection, problem: Option<NeedsAuth>) {
-        let (reports, key) = (&self.ctx.state.integrations.reports, (id.to_owned(), connection.key()));
+        let reports = &self.ctx.state.integrations.reports;
+        let key = (id.to_owned(), connection.key());
         let before = match &problem {
             Some(problem) => reports.0.lock().insert(key, problem.clone()),
             None => reports.0.lock().remove(&key),
         };
-        if let Some(event) = IntegrationEditor::EVENT.filter(|_| before != problem) {
+        if before != problem
+            && let Some(event) = IntegrationEditor::EVENT
+        {
             self.ctx.event().publish(event, || serde_json::json!({}));
         }
     }
 
-    /// Makes a credential its integration's active one. The models follow before this returns.
+    /// Makes a credential its integration's active one. The list of models is updated before this returns.
     pub async fn activate(&self, credential: &str) -> Result<(), Error> {
         self.change(credential, Change::Activate, |_| {}).await
     }
@@ -148,9 +152,9 @@ impl Domain<'_, IntegrationEditor> {
 
     /// Removes a credential, after signing out if its method can. The newest one that is left becomes active.
     pub async fn disconnect(&self, credential: &str) -> Result<(), Error> {
-        let saved = Vault::reread(self.ctx).await?;
-        if let Some((token, OAuth { revoke: Some(revoke), .. })) = self.signed_in(saved.get(credential)?).await?
-            && let Err(error) = in_time(revoke.function(), revoke.call(token.clone())).await
+        let saved = CredentialStore::reread(self.ctx).await?;
+        if let Some((token, OAuth { revoke: Some(revoke), .. })) = self.oauth_of(saved.get(credential)?).await?
+            && let Err(error) = within_deadline(revoke.function(), revoke.call(token.clone())).await
         {
             tracing::warn!(credential, error = token.redact(&error.to_string()), "signing out failed");
         }
@@ -161,26 +165,27 @@ impl Domain<'_, IntegrationEditor> {
         &self,
         id: &str,
         change: Change,
-        edit: impl FnOnce(&mut Stored) + Send + 'static,
+        edit: impl FnOnce(&mut StoredCredential) + Send + 'static,
     ) -> Result<(), Error> {
         let id = id.to_owned();
-        let plan = move |saved: &Saved| {
+        let plan = move |saved: &Credentials| {
             let mut stored = saved.get(&id)?.clone();
             edit(&mut stored);
             Ok((change, stored))
         };
-        Vault::change(self.ctx, plan).await.map(drop)
+        CredentialStore::change(self.ctx, plan).await.map(drop)
     }
 
     /// The token of an OAuth credential, and the code of the method that made it.
-    async fn signed_in<'a>(&self, stored: &'a Stored) -> Result<Option<(&'a OAuthToken, OAuth)>, Error> {
+    async fn oauth_of<'a>(&self, stored: &'a StoredCredential) -> Result<Option<(&'a OAuthToken, OAuth)>, Error> {
         let Credential::OAuth(token) = &stored.value else { return Ok(None) };
-        let (integrations, key) = (self.snapshot().await?, format!("oauth/{}", token.method_id));
+        let integrations = self.snapshot().await?;
+        let key = format!("oauth/{}", token.method_id);
         let method = integrations.get(&stored.integration).and_then(|integration| integration.methods.get(&key));
         Ok(method.map(|method| (token, method.oauth.clone())))
     }
 
-    fn describe(&self, integration: &Integration, saved: &Saved) -> IntegrationInfo {
+    fn describe(&self, integration: &Integration, saved: &Credentials) -> IntegrationInfo {
         let Integration { id, name, metadata, methods } = integration.clone();
         let reports = &self.ctx.state.integrations.reports;
         let with_status = |connection: Connection| {
@@ -188,7 +193,7 @@ impl Domain<'_, IntegrationEditor> {
             ConnectionInfo { connection, status }
         };
         let connections = saved.connections(&id, Some(integration)).map(with_status).collect();
-        let methods = methods.values().map(|implemented| implemented.method.clone()).collect();
+        let methods = methods.values().map(|entry| entry.method.clone()).collect();
         IntegrationInfo { id, name, metadata, methods, connections }
     }
 }
@@ -203,17 +208,24 @@ async fn add_credential(
     let integrations = ctx.integration().snapshot().await?;
     let name = integrations.get(integration).map_or(integration, |integration| &integration.name).to_owned();
     let integration = integration.to_owned();
-    let plan = move |saved: &Saved| {
+    let plan = move |saved: &Credentials| {
         let is_free = |label: &String| saved.of(&integration).iter().all(|stored| stored.label != *label);
-        let mut labels = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} {number}")));
-        let label = label.or_else(|| labels.find(is_free)).unwrap_or_default();
-        Ok((Change::Add, Stored { id: id::ascending("cred"), integration, label, value }))
+        let label = label.unwrap_or_else(|| {
+            let mut label = name.clone();
+            let mut number = 1;
+            while !is_free(&label) {
+                number += 1;
+                label = format!("{name} {number}");
+            }
+            label
+        });
+        Ok((Change::Add, StoredCredential { id: id::ascending("cred"), integration, label, value }))
     };
-    Ok(Vault::change(ctx, plan).await?.connection())
+    Ok(CredentialStore::change(ctx, plan).await?.connection())
 }
 
-/// Holds a call of `function` to its plugin's deadline.
-async fn in_time<T>(function: &Function, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+/// Waits for a call of `function`, but no longer than its plugin's deadline. An error names that plugin.
+async fn within_deadline<T>(function: &Function, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let deadline = function.deadline();
     let late = || ErrorKind::Late.because(format!("no answer within {deadline:?}"));
     let outcome = tokio::time::timeout(deadline, call).await.unwrap_or_else(|_| Err(late()));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::secret::Masked;
-use super::{AttemptStatus, Connect, Connection, NeedsAuth, Secret, Vault};
+use super::{AttemptStatus, Connect, Connection, CredentialStore, NeedsAuth, Secret};
 use crate::{Context, Operation};
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +85,7 @@ struct CredentialKind {
 }
 
 async fn credentials(ctx: Context, _: NoInput) -> Result<Vec<CredentialInfo>, Error> {
-    let saved = Vault::saved(&ctx).await?;
+    let saved = CredentialStore::saved(&ctx).await?;
     let all = saved.0.values().flat_map(|stored| stored.iter().cloned().enumerate());
     let mut all: Vec<_> = all
         .map(|(rank, stored)| CredentialInfo {

@@ -10,12 +10,12 @@ use hookyard_kernel::wire::Callback;
 use parking_lot::Mutex;
 
 use super::secret::Masked;
-use super::vault::{Change, Stored, Vault};
-use super::{Credential, OAuthToken, in_time};
+use super::store::{Change, CredentialStore, StoredCredential};
+use super::{Credential, OAuthToken, within_deadline};
 use crate::Context;
 
-/// A token is renewed this many milliseconds before it ends, so that it outlasts the request it is sent with.
-const MARGIN: u64 = 5 * 60_000;
+/// A token is renewed this many milliseconds before it expires, so that it outlasts the request it is sent with.
+const REFRESH_MARGIN_MS: u64 = 5 * 60_000;
 
 type Refresh = Callback<OAuthToken, Masked<OAuthToken>>;
 
@@ -25,17 +25,26 @@ type Renewal = Shared<BoxFuture<'static, Result<Credential, Error>>>;
 #[derive(Default)]
 pub(super) struct Refreshes(pub Mutex<HashMap<String, Renewal>>);
 
-/// Gives a token that is good for a while yet, if it can be had.
-pub(super) async fn fresh(ctx: &Context, id: &str, token: &OAuthToken, refresh: &Refresh) -> Result<Credential, Error> {
-    if !token.ends_within(MARGIN) {
+/// Gives the token, after renewing it if it is about to expire.
+pub(super) async fn refresh_if_due(
+    ctx: &Context,
+    id: &str,
+    token: &OAuthToken,
+    refresh: &Refresh,
+) -> Result<Credential, Error> {
+    if !token.expires_within(REFRESH_MARGIN_MS) {
         return Ok(Credential::OAuth(token.clone()));
     }
     let start = || {
-        let (owned, id, token, refresh) = (ctx.host(), id.to_owned(), token.clone(), refresh.clone());
-        // A task of its own, because a refresh token may work only once: the new one must be stored whoever gives up.
+        let host = ctx.host();
+        let id = id.to_owned();
+        let token = token.clone();
+        let refresh = refresh.clone();
+        // A refresh token may work only once, so the new one must be stored even if every caller is cancelled. That is
+        // why this runs in a task of its own.
         let task = ctx.tokio().spawn(async move {
-            let outcome = renew(&owned, &id, token, refresh).await;
-            owned.state.integrations.refreshes.0.lock().remove(&id);
+            let outcome = renew(&host, &id, token, refresh).await;
+            host.state.integrations.refreshes.0.lock().remove(&id);
             outcome
         });
         task.map(|outcome| outcome.map_err(closed)?).boxed().shared()
@@ -45,14 +54,14 @@ pub(super) async fn fresh(ctx: &Context, id: &str, token: &OAuthToken, refresh: 
 }
 
 async fn renew(ctx: &Context, id: &str, seen: OAuthToken, refresh: Refresh) -> Result<Credential, Error> {
-    let _alone = crate::replica::exclude(ctx, &format!("refresh/{id}")).await?;
+    let _lock = crate::replica::lock(ctx, &format!("refresh/{id}")).await?;
     // An earlier caller or another replica may have renewed it since this caller looked.
-    let stored = Vault::reread(ctx).await?.get(id)?.clone();
+    let stored = CredentialStore::reread(ctx).await?.get(id)?.clone();
     let token = match stored.value {
-        Credential::OAuth(token) if token.expires == seen.expires || token.ends_within(0) => token,
+        Credential::OAuth(token) if token.expires == seen.expires || token.expires_within(0) => token,
         renewed => return Ok(renewed),
     };
-    let value = match in_time(refresh.function(), refresh.call(token.clone())).await {
+    let value = match within_deadline(refresh.function(), refresh.call(token.clone())).await {
         Ok(Masked(new)) => Credential::OAuth(OAuthToken { method_id: token.method_id, ..new }),
         Err(error) => {
             let cause = token.redact(error.message());
@@ -60,14 +69,15 @@ async fn renew(ctx: &Context, id: &str, seen: OAuthToken, refresh: Refresh) -> R
             if let Some(plugin) = error.plugin() {
                 failure = failure.by(plugin);
             }
-            if token.ends_within(0) {
+            if token.expires_within(0) {
                 return Err(failure);
             }
             tracing::warn!(%failure, "a token is used until it ends");
             return Ok(Credential::OAuth(token));
         }
     };
-    let rewrite =
-        Vault::change(ctx, move |saved| Ok((Change::Rewrite, Stored { value, ..saved.get(&stored.id)?.clone() })));
+    let rewrite = CredentialStore::change(ctx, move |saved| {
+        Ok((Change::Rewrite, StoredCredential { value, ..saved.get(&stored.id)?.clone() }))
+    });
     Ok(rewrite.await?.value)
 }

@@ -45,9 +45,13 @@ pub(super) struct Masked<T>(pub T);
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Masked<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         serde_path_to_error::deserialize(Value::deserialize(input)?).map(Self).map_err(|error| {
-            // serde writes what it found first, and what it expected last.
+            // serde's message first quotes what it found, which may be the secret. Only the part that says what it
+            // expected is kept.
             let cause = error.inner().to_string();
-            let cause = cause.rfind(", expected ").map_or(&*cause, |at| &cause[at + 2..]);
+            let cause = match cause.rfind(", expected ") {
+                Some(at) => &cause[at + 2..],
+                None => cause.as_str(),
+            };
             match error.path().iter().next() {
                 Some(_) => D::Error::custom(format_args!("{}: {cause}", error.path())),
                 None => D::Error::custom(cause),

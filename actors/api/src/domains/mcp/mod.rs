@@ -119,18 +119,24 @@ impl Context {
 impl Domain<'_, McpEditor> {
     /// Every server, by name.
     pub async fn list(&self) -> Result<Vec<McpServer>, Error> {
-        let (servers, reports) = (self.snapshot().await?, &self.ctx.state.mcp_reports);
-        let status = |server: &Server| match reports.0.get(&server.name) {
-            _ if !server.config.is_enabled() => McpStatus::Disabled,
-            Some(report) => report.clone(),
-            None => McpStatus::Pending,
+        let servers = self.snapshot().await?;
+        let reports = &self.ctx.state.mcp_reports;
+        let status = |server: &Server| {
+            if !server.config.is_enabled() {
+                return McpStatus::Disabled;
+            }
+            match reports.0.get(&server.name) {
+                Some(report) => report.clone(),
+                None => McpStatus::Pending,
+            }
         };
         Ok(servers.values().map(|server| McpServer { name: server.name.clone(), status: status(server) }).collect())
     }
 
-    /// Waits until no server is pending, which their time limits bound. Setup must not wait for this.
+    /// Waits until no server is pending. Each server's start-up timeout limits the wait. Setup must not wait for this.
     pub async fn settled(&self) -> Result<Vec<McpServer>, Error> {
-        let (reports, mut changes) = (self.ctx.host().event().subscribe_to([STATUS_CHANGED]), self.changes());
+        let reports = self.ctx.host().event().subscribe_to([STATUS_CHANGED]);
+        let mut changes = self.changes();
         loop {
             let servers = self.list().await?;
             if servers.iter().all(|server| server.status != McpStatus::Pending) {
@@ -143,7 +149,7 @@ impl Domain<'_, McpEditor> {
         }
     }
 
-    /// For the plugin that connects servers: says how one is doing, or with `None` that it has let go of it.
+    /// Records a server's status. The plugin that connects servers calls this, with `None` once it has dropped one.
     pub fn report(&self, name: &str, status: Option<McpStatus>) {
         let reports = &self.ctx.state.mcp_reports;
         let before = match status.clone() {

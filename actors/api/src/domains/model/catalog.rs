@@ -59,8 +59,8 @@ impl Catalog {
         }
         let Some(wanted) = which.variant.as_deref() else { return Ok(model.clone()) };
         match model.variants.iter().find(|variant| variant.id == wanted) {
-            Some(variant) => Ok(Arc::new(model.varied(variant))),
-            // OpenCode's name for no variant.
+            Some(variant) => Ok(Arc::new(model.with_variant(variant))),
+            // OpenCode uses the name "default" for a model without a variant.
             None if wanted == "default" => Ok(model.clone()),
             None => Err(unknown("variant", wanted, model.variants.iter().map(|variant| &*variant.id)).within(name)),
         }
@@ -69,8 +69,9 @@ impl Catalog {
     /// The model that was made the default or, if that cannot be used, the newest that reads and writes text.
     pub fn default_model(&self) -> Option<Arc<Model>> {
         let has_text = |media: &[SmolStr]| media.is_empty() || media.iter().any(|medium| medium.starts_with("text"));
-        let talks = |model: &&Arc<Model>| has_text(&model.capabilities.input) && has_text(&model.capabilities.output);
-        self.chosen().or_else(|| self.chat_models().find(talks)).cloned()
+        let handles_text =
+            |model: &&Arc<Model>| has_text(&model.capabilities.input) && has_text(&model.capabilities.output);
+        self.chosen().or_else(|| self.chat_models().find(handles_text)).cloned()
     }
 
     pub(super) fn chosen(&self) -> Option<&Arc<Model>> {

@@ -170,7 +170,8 @@ pub struct Limit {
 impl Model {
     /// An enabled chat model with OpenCode's default capabilities and limits.
     pub fn new(provider: &str, id: &str) -> Self {
-        let (input, output) = (vec!["text".into(), "image".into()], vec!["text".into()]);
+        let input = vec!["text".into(), "image".into()];
+        let output = vec!["text".into()];
         Self {
             id: id.into(),
             model_id: id.into(),

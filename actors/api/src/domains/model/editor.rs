@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Model};
-use crate::domain::{Choice, Draft, Editor, Piece, Replay, Table};
-use crate::domains::integration::{Integration, IntegrationEditor, Vault};
+use crate::domain::{Choice, Draft, Editor, RawJson, Replay, Table};
+use crate::domains::integration::{CredentialStore, Integration, IntegrationEditor};
 use crate::domains::provider::{Activation, Provider, ProviderEditor, Source, Sources};
 
 /// Names the default model.
@@ -57,7 +57,9 @@ impl ModelEditor {
 
     /// Edits every candidate.
     pub fn update_all(&mut self, mut edit: impl FnMut(&mut Model)) {
-        self.candidates.values_mut().for_each(|(_, models)| models.update_all(&mut edit));
+        for (_, models) in self.candidates.values_mut() {
+            models.update_all(&mut edit);
+        }
     }
 
     /// Removes a candidate.
@@ -90,7 +92,11 @@ impl Editor for ModelEditor {
             let integration = integrations.get(source.provider.integration()).map(|integration| &**integration);
             if is_available(&ctx, source, integration).await? {
                 let mut provider = source.provider.clone();
-                if let Some(named) = integrations.get(id).filter(|named| provider.name == *id && named.name != *id) {
+                // A provider that has no name of its own takes that of the integration with the same id.
+                if provider.name == *id
+                    && let Some(named) = integrations.get(id)
+                    && named.name != *id
+                {
                     Arc::make_mut(&mut provider).name = named.name.as_str().into();
                 }
                 candidates.insert(id.clone(), (provider, Table::scoped(replay, id, source.models.iter().cloned())));
@@ -100,12 +106,13 @@ impl Editor for ModelEditor {
     }
 
     fn commit(self) -> Catalog {
-        let (mut providers, mut models) = (Vec::new(), Vec::new());
+        let mut providers = Vec::new();
+        let mut models = Vec::new();
         for (provider, candidates) in self.candidates.into_values() {
-            models.extend(candidates.into_shared().map(|mut model| {
+            for mut model in candidates.into_shared() {
                 Arc::make_mut(&mut model).inherit(&provider);
-                model
-            }));
+                models.push(model);
+            }
             providers.push(provider);
         }
         models.sort_by_key(|model| Reverse(model.time.released));
@@ -119,7 +126,7 @@ impl Editor for ModelEditor {
         }
     }
 
-    fn call(&mut self, method: &str, input: Piece<'_>) -> Result<Payload, Error> {
+    fn call(&mut self, method: &str, input: RawJson<'_>) -> Result<Payload, Error> {
         match method {
             "available" => Payload::encode(&self.candidates.keys().collect::<Vec<_>>()),
             "sources" => Payload::encode(&self.sources.values().collect::<Vec<_>>()),
@@ -129,14 +136,15 @@ impl Editor for ModelEditor {
 
     fn second_event(before: &Catalog, after: &Catalog) -> Option<&'static str> {
         let same = Arc::ptr_eq(&before.sources, &after.sources) && before.providers == after.providers;
-        (!same).then_some("provider.updated")
+        if same { None } else { Some("provider.updated") }
     }
 }
 
-/// Reads the credentials only if the answer depends on them, so a runtime that has none never opens its store here.
+/// Whether a provider can be used. The credentials are read only if the answer depends on them, so that a runtime
+/// without integrations does not open its store for this.
 async fn is_available(ctx: &crate::Context, source: &Source, integration: Option<&Integration>) -> Result<bool, Error> {
     let active = async || {
-        let saved = Vault::saved(ctx).await?;
+        let saved = CredentialStore::saved(ctx).await?;
         Ok::<_, Error>(saved.connections(source.provider.integration(), integration).next())
     };
     Ok(match (source.provider.activation, &source.source_connection) {

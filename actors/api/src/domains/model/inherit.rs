@@ -23,10 +23,12 @@ pub fn merge_headers(base: &mut Headers, over: &Headers) {
     base.extend(over.clone());
 }
 
-/// Puts `base` beneath `own`.
-fn underlay<T: Clone>(own: &mut Option<T>, base: &Option<T>, merge: fn(&mut T, &T)) {
+/// Merges `base` into `own`. Where both have a value, that of `own` wins.
+fn merge_beneath<T: Clone>(own: &mut Option<T>, base: &Option<T>, merge: fn(&mut T, &T)) {
     if let Some(mut merged) = base.clone() {
-        own.iter().for_each(|own| merge(&mut merged, own));
+        if let Some(own) = own {
+            merge(&mut merged, own);
+        }
         *own = Some(merged);
     }
 }
@@ -35,24 +37,28 @@ impl Model {
     /// Merges in the provider's defaults. The model's own values win.
     pub(super) fn inherit(&mut self, provider: &Provider) {
         if self.package.as_ref().is_none_or(SmolStr::is_empty) {
-            let named = Some(provider.package.clone()).filter(|package| !package.is_empty());
-            self.package = named.or(Some(SmolStr::new_static(OPENAI_COMPATIBLE)));
+            let package = if provider.package.is_empty() {
+                SmolStr::new_static(OPENAI_COMPATIBLE)
+            } else {
+                provider.package.clone()
+            };
+            self.package = Some(package);
         }
         if provider.canonical.is_some() {
             self.canonical.clone_from(&provider.canonical);
         }
-        underlay(&mut self.compatibility, &provider.compatibility, merge);
-        underlay(&mut self.settings, &provider.settings, merge);
-        underlay(&mut self.headers, &provider.headers, merge_headers);
-        underlay(&mut self.body, &provider.body, merge);
+        merge_beneath(&mut self.compatibility, &provider.compatibility, merge);
+        merge_beneath(&mut self.settings, &provider.settings, merge);
+        merge_beneath(&mut self.headers, &provider.headers, merge_headers);
+        merge_beneath(&mut self.body, &provider.body, merge);
     }
 
     /// A copy with the variant's overrides in force.
-    pub(super) fn varied(&self, variant: &Variant) -> Self {
+    pub(super) fn with_variant(&self, variant: &Variant) -> Self {
         let Variant { mut settings, mut headers, mut body, .. } = variant.clone();
-        underlay(&mut settings, &self.settings, merge);
-        underlay(&mut headers, &self.headers, merge_headers);
-        underlay(&mut body, &self.body, merge);
+        merge_beneath(&mut settings, &self.settings, merge);
+        merge_beneath(&mut headers, &self.headers, merge_headers);
+        merge_beneath(&mut body, &self.body, merge);
         Self { settings, headers, body, ..self.clone() }
     }
 }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Provider;
-use crate::domain::{Draft, Editor, Entry, Piece, Replay, Rows, Table};
+use crate::domain::{Draft, Editor, Entry, RawJson, Replay, Rows, Table};
 use crate::domains::integration::Connection;
 use crate::domains::model::Model;
 
@@ -59,7 +59,7 @@ impl ProviderEditor {
         let id = provider.key();
         self.providers.add(provider);
         self.connections.remove(&id);
-        self.fill(&id, models);
+        self.replace_models(&id, models);
     }
 
     /// Makes a provider available only while this connection, through which its models were found, is the active one.
@@ -89,11 +89,12 @@ impl ProviderEditor {
 
     /// Replaces all of a provider's models.
     pub fn set_models(&mut self, id: &str, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) {
+        // This creates the provider if it is unknown.
         self.models(id);
-        self.fill(id, models);
+        self.replace_models(id, models);
     }
 
-    fn fill(&mut self, id: &str, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) {
+    fn replace_models(&mut self, id: &str, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) {
         let mut table = Table::scoped(&self.replay, id, []);
         for model in models.into_iter().map(Into::into) {
             if model.is_valid_in(id) { table.add_shared(model) } else { table.add(Arc::unwrap_or_clone(model)) }
@@ -122,12 +123,14 @@ impl Draft for ProviderEditor {
         Draft::list(&self.providers, out)
     }
 
-    fn add(&mut self, value: Piece<'_>) {
+    fn add(&mut self, value: RawJson<'_>) {
         match value.decode() {
             Ok(Addition { info, models, source_connection }) => {
                 let id = info.key();
                 Self::add(self, info, models);
-                self.connections.extend(source_connection.map(|connection| (id, connection)));
+                if let Some(connection) = source_connection {
+                    self.connections.insert(id, connection);
+                }
             }
             Err(error) => self.replay.reject("a provider", error),
         }
@@ -137,8 +140,8 @@ impl Draft for ProviderEditor {
         self.providers.read(key, for_update, out)
     }
 
-    fn put(&mut self, key: &str, birth: u64, value: Piece<'_>) {
-        self.providers.put(key, birth, value);
+    fn put(&mut self, key: &str, serial: u64, value: RawJson<'_>) {
+        self.providers.put(key, serial, value);
     }
 
     fn remove(&mut self, key: &str) {
@@ -153,8 +156,12 @@ impl Editor for ProviderEditor {
     type Needs = ();
 
     async fn fresh(replay: &Replay, _: &()) -> Result<Self, Error> {
-        let (models, connections) = Default::default();
-        Ok(Self { replay: replay.clone(), providers: Table::new(replay), models, connections })
+        Ok(Self {
+            replay: replay.clone(),
+            providers: Table::new(replay),
+            models: HashMap::new(),
+            connections: HashMap::new(),
+        })
     }
 
     fn commit(mut self) -> Sources {
@@ -175,7 +182,7 @@ impl Editor for ProviderEditor {
         }
     }
 
-    fn call(&mut self, method: &str, input: Piece<'_>) -> Result<Payload, Error> {
+    fn call(&mut self, method: &str, input: RawJson<'_>) -> Result<Payload, Error> {
         match method {
             "sourceConnection" => return Payload::encode(&self.connections.get(&input.decode::<String>()?)),
             "create" => _ = self.models(&input.decode::<String>()?),

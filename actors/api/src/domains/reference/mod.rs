@@ -38,7 +38,7 @@ impl Entry for NamedSource {
     }
 
     fn admit(&mut self, _: &str) -> Result<(), String> {
-        // Users mention one as `@name/file`.
+        // Users mention a reference as `@name/file`, so its name must have no character that would end the mention.
         if self.name.is_empty() || self.name.contains(|one: char| one.is_whitespace() || "/`,".contains(one)) {
             return Err("name: it must not be empty, nor have a space, slash, comma or backtick".into());
         }

@@ -58,7 +58,7 @@ impl ReferenceSource {
 
     pub(super) fn check(&self) -> Result<(), String> {
         let Origin::Git(git) = &self.origin else { return Ok(()) };
-        let is_odd = |branch: &str| {
+        let is_invalid = |branch: &str| {
             branch.is_empty()
                 || branch.starts_with('-')
                 || branch.contains("..")
@@ -66,25 +66,29 @@ impl ReferenceSource {
         };
         match git.url() {
             None => Err("repository: expected a Git URL, host/path, or owner/name on GitHub".into()),
-            Some(_) if git.branch.as_deref().is_some_and(is_odd) => Err("branch: it is not the name of one".into()),
+            Some(_) if git.branch.as_deref().is_some_and(is_invalid) => Err("branch: it is not the name of one".into()),
             Some(_) => Ok(()),
         }
     }
 }
 
 impl GitSource {
-    /// What to give `git clone`. Transports that run a command, such as `ext::`, are not among what it can be.
+    /// The URL to give `git clone`, if the repository is valid. Transports that run a command, such as `ext::`, are
+    /// refused.
     pub fn url(&self) -> Option<String> {
         let written = self.repository.trim().trim_start_matches("git+").trim_end_matches('/');
         if let Some((scheme, _)) = written.split_once("://") {
-            return ["https", "http", "ssh", "git", "file"].contains(&scheme).then(|| written.into());
+            let is_supported = ["https", "http", "ssh", "git", "file"].contains(&scheme);
+            return if is_supported { Some(written.into()) } else { None };
         }
         if written.starts_with(['-', '.', '/', '~']) || written.contains("::") || written.contains(' ') {
             return None;
         }
         let written = written.strip_prefix("github:").unwrap_or(written);
+        if written.contains(':') {
+            return Some(written.into());
+        }
         match written.split_once('/') {
-            _ if written.contains(':') => Some(written.into()),
             Some((host, _)) if host.contains('.') => Some(format!("https://{written}")),
             Some((_, name)) if !name.contains('/') => Some(format!("https://github.com/{written}")),
             _ => None,

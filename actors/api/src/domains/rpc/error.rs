@@ -35,11 +35,11 @@ impl RpcError {
     pub fn new(kind: &str, message: impl fmt::Display, data: impl Serialize) -> Self {
         match serde_json::to_value(data) {
             Ok(data) => Self { kind: kind.into(), message: message.to_string(), data },
-            Err(cause) => Self::bare(Self::INTERNAL, cause),
+            Err(cause) => Self::without_data(Self::INTERNAL, cause),
         }
     }
 
-    pub(super) fn bare(kind: &str, message: impl fmt::Display) -> Self {
+    pub(super) fn without_data(kind: &str, message: impl fmt::Display) -> Self {
         Self { kind: kind.into(), message: message.to_string(), data: Value::Null }
     }
 }
@@ -55,11 +55,11 @@ impl std::error::Error for RpcError {}
 impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
         let is_down = matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Crashed);
-        Self::bare(if is_down { Self::UNAVAILABLE } else { Self::INTERNAL }, error)
+        Self::without_data(if is_down { Self::UNAVAILABLE } else { Self::INTERNAL }, error)
     }
 }
 
-/// The typed error travels whole, as the data.
+/// The whole RPC error becomes the error's data, so that a caller can still read its type.
 impl From<RpcError> for Error {
     fn from(error: RpcError) -> Self {
         let kind = match error.kind.as_str() {

@@ -46,15 +46,16 @@ impl Context {
 
 impl Domain<'_, RpcEditor> {
     /// Offers a service until the plugin stops. It is in force when a [transform](Self::transform) would be.
-    pub async fn register(&self, service: Service) -> Result<Offer, Error> {
-        let (id, events) = (service.id.clone(), service.events.clone());
+    pub async fn register(&self, service: Service) -> Result<RegisteredService, Error> {
+        let id = service.id.clone();
+        let events = service.events.clone();
         service.check().map_err(|why| ErrorKind::Invalid.because(format!("rpc service \"{id}\" is invalid: {why}")))?;
         self.ctx.declare(format!("rpc {id}"));
         let add = move |services: &mut RpcEditor| {
             services.add(service.clone());
             Ok(())
         };
-        Ok(Offer { registration: self.transform(add).await?, ctx: self.ctx.clone(), id, events })
+        Ok(RegisteredService { registration: self.transform(add).await?, ctx: self.ctx.clone(), id, events })
     }
 
     /// Calls a method. Cancelling this cancels its handler. A hook may call this.
@@ -64,9 +65,9 @@ impl Domain<'_, RpcEditor> {
         method: &str,
         input: impl Serialize,
     ) -> Result<O, RpcError> {
-        let input = serde_json::to_value(input).map_err(|why| RpcError::bare(RpcError::INVALID_INPUT, why))?;
+        let input = serde_json::to_value(input).map_err(|why| RpcError::without_data(RpcError::INVALID_INPUT, why))?;
         let output = self.send(id, method, Request { input: Some(input) }).await?.output.unwrap_or_default();
-        serde_path_to_error::deserialize(output).map_err(|why| RpcError::bare(RpcError::INVALID_OUTPUT, why))
+        serde_path_to_error::deserialize(output).map_err(|why| RpcError::without_data(RpcError::INVALID_OUTPUT, why))
     }
 
     /// Subscribes to one event of a service, which need not be registered yet.
@@ -76,9 +77,10 @@ impl Domain<'_, RpcEditor> {
 
     async fn send(&self, id: &str, name: &str, request: Request) -> Result<Reply, RpcError> {
         let service = domain::find(&*self.snapshot().await?, id);
-        let service = service.map_err(|unknown| RpcError::bare(RpcError::UNAVAILABLE, unknown))?;
+        let service = service.map_err(|unknown| RpcError::without_data(RpcError::UNAVAILABLE, unknown))?;
         let missing = || unknown("method", name, service.methods.keys().map(String::as_str)).within(id);
-        let method = service.methods.get(name).ok_or_else(|| RpcError::bare(RpcError::METHOD_NOT_FOUND, missing()))?;
+        let method =
+            service.methods.get(name).ok_or_else(|| RpcError::without_data(RpcError::METHOD_NOT_FOUND, missing()))?;
         method.call(request).await
     }
 }
@@ -89,21 +91,22 @@ fn event_type(id: &str, event: &str) -> String {
 
 /// A service that is registered. Dropping this does not dispose it.
 #[derive(Clone)]
-pub struct Offer {
+pub struct RegisteredService {
     registration: Registration,
     ctx: Context,
     id: String,
     events: Arc<IndexMap<String, Schema>>,
 }
 
-impl Offer {
+impl RegisteredService {
     /// Checks a declared event's data, and publishes it as `rpc.<id>.<event>`.
     pub fn emit(&self, event: &str, data: impl Serialize) -> Result<(), Error> {
         let undeclared = || unknown("event", event, self.events.keys().map(String::as_str)).within(&self.id);
-        let (schema, kind) = (self.events.get(event).ok_or_else(undeclared)?, event_type(&self.id, event));
-        let data = serde_json::to_value(data).map_err(|why| why.to_string());
-        let data = data.and_then(|data| schema.validate(&data).map(|()| data));
-        let data = data.map_err(|why| ErrorKind::Invalid.because(format!("invalid data for {kind}: {why}")))?;
+        let schema = self.events.get(event).ok_or_else(undeclared)?;
+        let kind = event_type(&self.id, event);
+        let invalid = |why: String| ErrorKind::Invalid.because(format!("invalid data for {kind}: {why}"));
+        let data = serde_json::to_value(data).map_err(|why| invalid(why.to_string()))?;
+        schema.validate(&data).map_err(invalid)?;
         self.ctx.event().publish(&kind, || data);
         Ok(())
     }
@@ -124,7 +127,7 @@ struct Call {
 }
 
 #[derive(Serialize)]
-struct OfferToScript {
+struct ScriptHandle {
     emit: Callback<(String, Value), ()>,
     dispose: Callback<(), ()>,
 }
@@ -132,10 +135,12 @@ struct OfferToScript {
 pub(super) fn operations() -> Vec<Operation> {
     vec![
         Operation::local("rpc.register", async |ctx, service| {
-            let offer = Arc::new(ctx.rpc().register(service).await?);
-            Ok(OfferToScript {
-                emit: Callback::on(&offer, async |offer, (event, data): (String, _)| Ok(offer.emit(&event, data)?)),
-                dispose: Callback::on(&offer, async |offer, ()| offer.dispose().err_into().await),
+            let registered = Arc::new(ctx.rpc().register(service).await?);
+            Ok(ScriptHandle {
+                emit: Callback::on(&registered, async |registered, (event, data): (String, _)| {
+                    Ok(registered.emit(&event, data)?)
+                }),
+                dispose: Callback::on(&registered, async |registered, ()| registered.dispose().err_into().await),
             })
         }),
         Operation::routed("rpc.call", "POST /api/rpc/{rpcID}/{method}", Wrap::Bare, async |ctx, call: Call| {

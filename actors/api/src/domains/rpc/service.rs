@@ -32,7 +32,7 @@ pub struct Method {
     handler: Callback<Request, Reply>,
 }
 
-/// JavaScript tells `null` from no value at all, and so do its schemas.
+/// Reads `null` as `Some(Value::Null)`. JavaScript and its schemas distinguish `null` from a missing value.
 fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(input).map(Some)
 }
@@ -71,7 +71,7 @@ impl Service {
         self
     }
 
-    /// An error names the field.
+    /// Checks the id, the names and the schemas. An error names the field.
     pub(super) fn check(&self) -> Result<(), String> {
         let check = |field: String, schema: &Schema| schema.check().map_err(|why| format!("{field}: {why}"));
         if self.id.is_empty() {
@@ -120,12 +120,16 @@ impl Method {
     {
         let handler = Callback::new(move |Request { input }| {
             let input = serde_path_to_error::deserialize(input.unwrap_or_default());
-            let running = input.map(&handler).map_err(|why| RpcError::bare(RpcError::INVALID_INPUT, why));
+            let running = input.map(&handler).map_err(|why| RpcError::without_data(RpcError::INVALID_INPUT, why));
             async {
-                Ok(match async { running?.await }.await {
-                    Ok(output) => Reply { output: Some(serde_json::to_value(output)?), error: None },
-                    Err(error) => Reply { output: None, error: Some(error) },
-                })
+                let outcome = match running {
+                    Ok(running) => running.await,
+                    Err(error) => Err(error),
+                };
+                match outcome {
+                    Ok(output) => Ok(Reply { output: Some(serde_json::to_value(output)?), error: None }),
+                    Err(error) => Ok(Reply { output: None, error: Some(error) }),
+                }
             }
         });
         Self { input: Schema::of::<I>(), output: Schema::of::<O>(), errors: IndexMap::new(), handler }
@@ -139,14 +143,15 @@ impl Method {
 
     pub(super) async fn call(&self, request: Request) -> Result<Reply, RpcError> {
         let fits = |schema: &Schema, value: Option<&Value>, otherwise| {
-            schema.validate(value.unwrap_or(&Value::Null)).map_err(|why| RpcError::bare(otherwise, why))
+            schema.validate(value.unwrap_or(&Value::Null)).map_err(|why| RpcError::without_data(otherwise, why))
         };
         fits(&self.input, request.input.as_ref(), RpcError::INVALID_INPUT)?;
         let reply = self.handler.call(request).await?;
         let Some(error) = reply.error else {
-            return fits(&self.output, reply.output.as_ref(), RpcError::INVALID_OUTPUT).map(|()| reply);
+            fits(&self.output, reply.output.as_ref(), RpcError::INVALID_OUTPUT)?;
+            return Ok(reply);
         };
-        let internal = |why| RpcError::bare(RpcError::INTERNAL, format!("the handler's error {why} ({error})"));
+        let internal = |why| RpcError::without_data(RpcError::INTERNAL, format!("the handler's error {why} ({error})"));
         Err(match self.errors.get(&error.kind).map(|schema| schema.validate(&error.data)) {
             Some(Ok(())) => error,
             Some(Err(why)) => internal(format!("has invalid data: {why}")),

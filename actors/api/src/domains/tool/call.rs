@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::context::Ask;
+use super::context::HostRequest;
 use super::{Tool, ToolContext, ToolEditor, ToolError, ToolResult, Tools, Toolset, coerce};
 use crate::domain::Editor;
 use crate::domains::agent::AgentEditor;
-use crate::hook::events::{ToolOutcome, stand_in};
+use crate::hook::events::{ToolOutcome, placeholder};
 use crate::hook::{Evaluate, ExecuteAfter, ExecuteBefore, Hook, MAX_DEPTH, Passage, at_depth, depth};
 use crate::permission::{Action, Check, Source};
 use crate::{Context, domain};
@@ -32,16 +32,16 @@ pub struct ToolCall {
     /// The tool's effective name.
     pub tool: String,
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// The agent, whose permission rules apply.
-    #[serde(default = "stand_in::agent")]
+    #[serde(default = "placeholder::agent")]
     pub agent: String,
     /// The message that made the call.
-    #[serde(rename = "messageID", default = "stand_in::message")]
+    #[serde(rename = "messageID", default = "placeholder::message")]
     pub message_id: String,
     /// The call's id.
-    #[serde(default = "stand_in::call")]
+    #[serde(default = "placeholder::call")]
     pub id: String,
     /// The arguments, not yet validated.
     pub input: Value,
@@ -55,10 +55,10 @@ impl ToolCall {
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
         Self {
             tool: tool.into(),
-            session_id: stand_in::session(),
-            agent: stand_in::agent(),
-            message_id: stand_in::message(),
-            id: stand_in::call(),
+            session_id: placeholder::session(),
+            agent: placeholder::agent(),
+            message_id: placeholder::message(),
+            id: placeholder::call(),
             input,
             extra: Object::new(),
         }
@@ -91,7 +91,7 @@ impl Tools<'_> {
             coerce(tool.input.json(), &mut call.input);
         }
 
-        // A hook may edit the identifying fields too, but those edits count for nothing.
+        // A hook can edit the fields that identify the call, so they are restored afterwards.
         let identity = (call.session_id.clone(), call.agent.clone(), call.message_id.clone(), call.id.clone());
         let passage = self.run_noting(ExecuteBefore, &mut call).await?;
         (call.session_id, call.agent, call.message_id, call.id) = identity;
@@ -100,7 +100,8 @@ impl Tools<'_> {
         call.tool.clone_from(&tool.id);
         let running = Running { ctx: self.ctx.clone(), call, passage, failed_check: OnceLock::new() };
         let (call, outcome) = running.execute(&tool).await;
-        // The failure of a plugin's process or of a guard is not the tool's to report, nor a hook's to cover up.
+        // Only a tool's own error or a refusal goes through `execute.after`. Any other failure, such as a crashed
+        // process or a late guard, is returned at once, so that no hook can turn it into a result.
         let failure = match &outcome {
             Err(error) if matches!(error.kind(), ErrorKind::Rejected | ErrorKind::Invalid | ErrorKind::Errored) => {
                 Some(error.clone())
@@ -110,18 +111,11 @@ impl Tools<'_> {
         };
         let mut event = ToolOutcome::new(call, outcome.map_err(|error| ToolError::of(&error)));
         self.run(ExecuteAfter, &mut event).await?;
-        event.into_result().map_err(|edited| {
-            let edited = Error::from(edited);
-            let Some(failure) = failure else { return edited };
-            let mut error = failure.kind().because(edited.message());
-            if let Some(data) = edited.data() {
-                error = error.with_data(data.clone());
-            }
-            match failure.plugin() {
-                Some(plugin) => error.by(plugin),
-                None => error,
-            }
-        })
+        match (event.into_result(), failure) {
+            (Ok(result), _) => Ok(result),
+            (Err(edited), None) => Err(edited.into()),
+            (Err(edited), Some(original)) => Err(with_origin_of(&original, edited.into())),
+        }
     }
 
     /// Finds the tool to run. It comes from `toolset` unless that is older than the plugins that are in force now.
@@ -141,7 +135,7 @@ impl Tools<'_> {
             Err(_) if is_current => name,
             Err(_) => return found,
         };
-        // An unknown tool may be one of a plugin that is on its way back.
+        // The tool may be missing only because its plugin is restarting, so wait for that before giving up.
         let plugin = found.as_ref().ok().and_then(|tool| tool.execute.function().plugin());
         ctx.plugin().until_restarted(plugin).await;
         let replayed = self.domain().settle().await;
@@ -152,6 +146,18 @@ impl Tools<'_> {
         self.check_same_set(passage, &[BEFORE, TOOLS])?;
         Ok(tool)
     }
+}
+
+/// An error with the message and data that `execute.after` left, and the kind and plugin of the original one.
+fn with_origin_of(original: &Error, edited: Error) -> Error {
+    let mut error = original.kind().because(edited.message());
+    if let Some(data) = edited.data() {
+        error = error.with_data(data.clone());
+    }
+    if let Some(plugin) = original.plugin() {
+        error = error.by(plugin);
+    }
+    error
 }
 
 /// A call that has passed `execute.before`.
@@ -174,12 +180,14 @@ impl Running {
                 running.permit(Action::new(tool.action(), ["*"])).await?;
             }
             running.until_chains_are_in_force().await?;
-            let (ended, serving, depth) = (CancellationToken::new(), Arc::downgrade(&running), depth());
+            let ended = CancellationToken::new();
+            let serving = Arc::downgrade(&running);
+            let depth = depth();
             let _ends_with_the_call = ended.clone().drop_guard();
-            let host = Callback::new(move |ask| {
+            let host = Callback::new(move |request| {
                 let running =
                     serving.upgrade().ok_or_else(|| ErrorKind::Unavailable.because("the tool call has ended"));
-                at_depth(depth + 1, async move { Ok(running?.serve(ask).await?) })
+                at_depth(depth + 1, async move { Ok(running?.serve(request).await?) })
             });
             let context = ToolContext { session_id, agent, message_id, id, host, ended };
             let mut result = tool.execute.call((input, context)).await?;
@@ -191,27 +199,38 @@ impl Running {
             result.parts();
             Ok(result)
         };
-        // The tool passes such a failure on in its own words, but it is the outcome of the plugin that caused it.
+        // If a permission check failed, the tool returns that as an error of its own. The original is reported instead,
+        // because it names the plugin that caused it.
         let outcome = outcome.await.map_err(|error| running.failed_check.get().cloned().unwrap_or(error));
-        (Arc::try_unwrap(running).map_or_else(|shared| shared.call.clone(), |own| own.call), outcome)
+        let call = match Arc::try_unwrap(running) {
+            Ok(running) => running.call,
+            Err(shared) => shared.call.clone(),
+        };
+        (call, outcome)
     }
 
-    fn serve(&self, ask: Ask) -> BoxFuture<'_, Result<Option<ToolResult>, Error>> {
+    fn serve(&self, request: HostRequest) -> BoxFuture<'_, Result<Option<ToolResult>, Error>> {
         let ToolCall { session_id, message_id, id, .. } = &self.call;
         async move {
-            match ask {
-                Ask::Progress(update) => self.ctx.event().publish("session.tool.progress", || {
+            match request {
+                HostRequest::Progress(update) => self.ctx.event().publish("session.tool.progress", || {
                     json!({ "sessionID": session_id, "assistantMessageID": message_id, "id": id, "metadata": update })
                 }),
-                Ask::Permit(action) => self.permit(action).await.inspect_err(|error| {
-                    if error.kind() != ErrorKind::Rejected {
-                        self.failed_check.get_or_init(|| error.clone());
+                HostRequest::Permit(action) => {
+                    if let Err(error) = self.permit(action).await {
+                        if error.kind() != ErrorKind::Rejected {
+                            self.failed_check.get_or_init(|| error.clone());
+                        }
+                        return Err(error);
                     }
-                })?,
-                Ask::Call(..) if depth() > MAX_DEPTH => {
+                }
+                HostRequest::Call(..) if depth() > MAX_DEPTH => {
                     return Err(ErrorKind::Errored.because(format!("tools are calling each other {MAX_DEPTH} deep")));
                 }
-                Ask::Call(tool, input) => return self.ctx.tool().call(ToolCall { tool, input, ..self.call.clone() }).await.map(Some),
+                HostRequest::Call(tool, input) => {
+                    let call = ToolCall { tool, input, ..self.call.clone() };
+                    return self.ctx.tool().call(call).await.map(Some);
+                }
             }
             Ok(None)
         }
@@ -227,7 +246,7 @@ impl Running {
         self.ctx.hooks().check_same_guards(&self.passage, Evaluate)?;
         self.ctx.hooks().check_same_set(&self.passage, &[BEFORE, EVALUATE, AGENTS])?;
         self.ctx.permission().enforce(check, evaluation).await?;
-        // A person may have taken long to answer.
+        // A person may have taken a long time to answer, and a required plugin may have stopped meanwhile.
         self.until_chains_are_in_force().await
     }
 

@@ -23,7 +23,7 @@ pub struct ToolContext {
     pub message_id: String,
     /// The call's id.
     pub id: String,
-    pub(super) host: Callback<Ask, Option<ToolResult>>,
+    pub(super) host: Callback<HostRequest, Option<ToolResult>>,
     #[serde(skip)]
     pub(super) ended: CancellationToken,
 }
@@ -31,7 +31,7 @@ pub struct ToolContext {
 /// What a tool can ask of the host.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Ask {
+pub(super) enum HostRequest {
     Progress(Object),
     Permit(Action),
     Call(String, Value),
@@ -41,17 +41,17 @@ impl ToolContext {
     /// Publishes how far the tool has come, as a `session.tool.progress` event.
     pub async fn progress(&self, update: impl Serialize) -> Result<(), Error> {
         let update = hookyard_kernel::wire::Payload::plain(&update)?.decode()?;
-        self.host.call(Ask::Progress(update)).await.map(drop)
+        self.host.call(HostRequest::Progress(update)).await.map(drop)
     }
 
     /// Checks that the call may do this, asking if the rules say so. An error means that it must not.
     pub async fn permit(&self, action: Action) -> Result<(), Error> {
-        self.host.call(Ask::Permit(action)).await.map(drop)
+        self.host.call(HostRequest::Permit(action)).await.map(drop)
     }
 
     /// Calls another tool, with the same hooks and checks as any call.
     pub async fn call(&self, tool: &str, input: Value) -> Result<ToolResult, Error> {
-        self.host.call(Ask::Call(tool.into(), input)).await.map(Option::unwrap_or_default)
+        self.host.call(HostRequest::Call(tool.into(), input)).await.map(Option::unwrap_or_default)
     }
 
     /// Waits until the call has been cancelled or has ended. Work that outlives the tool's future can watch this.

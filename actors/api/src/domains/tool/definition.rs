@@ -128,11 +128,22 @@ pub(super) fn check_namespace(namespace: &str) -> Result<(), String> {
 impl Entry for Tool {
     const KIND: &'static str = "tool";
 
-    /// OpenCode replaces UTF-16 units, so an emoji becomes two underscores.
+    /// The namespace and the name, with `_` between them and in place of each character that a model cannot write.
     fn key(&self) -> String {
-        let prefix = self.options.namespace.iter().flat_map(|namespace| namespace.chars().chain(['_']));
-        let replace = |one: char| std::iter::repeat_n(if is_plain_character(one) { one } else { '_' }, one.len_utf16());
-        prefix.chain(self.name.chars()).flat_map(replace).collect()
+        let full_name = match &self.options.namespace {
+            Some(namespace) => format!("{namespace}_{}", self.name),
+            None => self.name.clone(),
+        };
+        let mut key = String::with_capacity(full_name.len());
+        for character in full_name.chars() {
+            if is_plain_character(character) {
+                key.push(character);
+            } else {
+                // OpenCode replaces UTF-16 units, so an emoji becomes two underscores.
+                key.push_str(&"_".repeat(character.len_utf16()));
+            }
+        }
+        key
     }
 
     fn keep_identity(&mut self, before: &Self) {
@@ -145,13 +156,14 @@ impl Entry for Tool {
         if self.name.is_empty() || self.id.len() > MAX_NAME {
             return Err(format!("name: with its namespace it must have 1 to {MAX_NAME} characters"));
         }
-        self.options
-            .namespace
-            .as_deref()
-            .map_or(Ok(()), check_namespace)
-            .map_err(|why| format!("options.namespace: {why}"))?;
+        if let Some(namespace) = &self.options.namespace {
+            check_namespace(namespace).map_err(|why| format!("options.namespace: {why}"))?;
+        }
         self.input.check().map_err(|why| format!("input: {why}"))?;
-        self.output.as_ref().map_or(Ok(()), Schema::check).map_err(|why| format!("output: {why}"))
+        if let Some(output) = &self.output {
+            output.check().map_err(|why| format!("output: {why}"))?;
+        }
+        Ok(())
     }
 
     fn functions(&mut self) -> Vec<&mut Function> {

@@ -75,7 +75,7 @@ pub struct Toolset {
     pub tools: Entries<Tool>,
     /// By name.
     pub namespaces: Entries<Namespace>,
-    /// Changes when the required plugins that have tool transforms do.
+    /// Changes whenever the set of required plugins that have tool transforms changes.
     pub revision: u64,
 }
 

@@ -1,4 +1,4 @@
-//! What a tool call comes to.
+//! The result or the error of a tool call.
 
 use std::fmt;
 
@@ -63,13 +63,16 @@ impl ToolResult {
         Self { content: Some(Display::Text(text.into())), ..Self::default() }
     }
 
-    /// The content as parts, which it is from then on. Without content, that is the output as text.
+    /// Converts the content to a list of parts, and gives that list. Without content, the output becomes its one text.
     pub fn parts(&mut self) -> &mut Vec<Content> {
         let output_text = |output: &Value| output.as_str().map_or_else(|| output.to_string(), str::to_owned);
         let parts = match self.content.take() {
             Some(Display::Parts(parts)) => parts,
             Some(Display::Text(text)) => vec![Content::Text { text }],
-            None => self.output.iter().map(|output| Content::Text { text: output_text(output) }).collect(),
+            None => match &self.output {
+                Some(output) => vec![Content::Text { text: output_text(output) }],
+                None => Vec::new(),
+            },
         };
         match self.content.insert(Display::Parts(parts)) {
             Display::Parts(parts) => parts,
@@ -152,7 +155,10 @@ impl<E: Into<anyhow::Error>> From<E> for ToolError {
 
 impl From<ToolError> for Error {
     fn from(error: ToolError) -> Self {
-        let data = error.metadata.map(|metadata| json!({ "metadata": metadata }));
-        data.into_iter().fold(ErrorKind::Rejected.because(error.message), Self::with_data)
+        let rejection = ErrorKind::Rejected.because(error.message);
+        match error.metadata {
+            Some(metadata) => rejection.with_data(json!({ "metadata": metadata })),
+            None => rejection,
+        }
     }
 }

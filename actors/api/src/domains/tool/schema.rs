@@ -41,13 +41,12 @@ impl Schema {
     pub fn check(&self) -> Result<(), String> {
         let check = || match self.json() {
             schema @ (Value::Object(_) | Value::Bool(_)) => {
-                let draft = jsonschema::Draft::default().detect(schema);
-                let problem = match draft {
-                    jsonschema::Draft::Draft202012 => jsonschema::draft202012::meta::validate(schema).err(),
-                    // Older drafts are rare, and compiling checks them.
-                    _ => return self.validator().map(drop),
-                };
-                problem.map_or(Ok(()), |problem| Err(format!("not a JSON Schema: {}", describe(&problem))))
+                if jsonschema::Draft::default().detect(schema) != jsonschema::Draft::Draft202012 {
+                    // Older drafts are rare, so they are simply checked by compiling them.
+                    return self.validator().map(drop);
+                }
+                jsonschema::draft202012::meta::validate(schema)
+                    .map_err(|problem| format!("not a JSON Schema: {}", describe(&problem)))
             }
             _ => Err("expected a JSON Schema".into()),
         };
@@ -83,11 +82,17 @@ fn describe(problem: &jsonschema::ValidationError<'_>) -> String {
 /// Models often quote numbers, and a URL's query has nothing but strings.
 pub fn coerce(schema: &Value, value: &mut Value) {
     match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
-            schema["properties"].get(name).inspect(|schema| coerce(schema, field));
-        }),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if let Some(schema) = schema["properties"].get(name) {
+                    coerce(schema, field);
+                }
+            }
+        }
         Value::Array(items) if schema["items"].is_object() => {
-            items.iter_mut().for_each(|item| coerce(&schema["items"], item))
+            for item in items {
+                coerce(&schema["items"], item);
+            }
         }
         Value::String(text) => {
             let allows = |kind: &str| {
@@ -96,9 +101,13 @@ pub fn coerce(schema: &Value, value: &mut Value) {
             if allows("string") {
                 return;
             }
-            if let (true, Ok(number)) = (allows("number") || allows("integer"), text.trim().parse()) {
+            if (allows("number") || allows("integer"))
+                && let Ok(number) = text.trim().parse()
+            {
                 *value = Value::Number(number);
-            } else if let (true, Ok(truth)) = (allows("boolean"), text.parse()) {
+            } else if allows("boolean")
+                && let Ok(truth) = text.parse()
+            {
                 *value = Value::Bool(truth);
             }
         }

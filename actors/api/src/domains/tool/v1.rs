@@ -73,7 +73,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patterns<T> {
     }
 }
 
-/// The rules of the three keys of a config or an agent that can hold them, in rising precedence.
+/// Merges the keys `tools`, `permission` and `permissions` of a config or an agent into rules. A later key wins.
 pub fn merge_rules(tools: &Tools, permission: &Option<Permission>, listed: &[Rule]) -> Vec<Rule> {
     let effect = |allowed: bool| if allowed { Effect::Allow } else { Effect::Deny };
     let tools = tools.iter().map(|(tool, allowed)| Rule::new(action_of(tool), "*", effect(*allowed)));
@@ -81,11 +81,12 @@ pub fn merge_rules(tools: &Tools, permission: &Option<Permission>, listed: &[Rul
         resources.0.iter().map(|(resource, effect)| Rule::new(action_of(action), resource, *effect))
     });
     let listed = listed.iter().map(|rule| Rule::new(action_of(&rule.action), &rule.resource, rule.effect));
-    denials_kept(tools.collect()).chain(denials_kept(permission.collect())).chain(listed).collect()
+    keep_denials(tools.collect()).chain(keep_denials(permission.collect())).chain(listed).collect()
 }
 
-/// Several names of v1 are now one action, and allowing one of them must not undo the denial of another.
-fn denials_kept(rules: Vec<Rule>) -> impl Iterator<Item = Rule> {
+/// Drops each rule whose action and resource another rule denies. Several tools of v1 share one action in v2, and
+/// allowing one of them must not undo the denial of another.
+fn keep_denials(rules: Vec<Rule>) -> impl Iterator<Item = Rule> {
     let target = |rule: &Rule| (rule.action.clone(), rule.resource.clone());
     let denied: HashSet<_> = rules.iter().filter(|rule| rule.effect == Effect::Deny).map(target).collect();
     rules.into_iter().filter(move |rule| rule.effect == Effect::Deny || !denied.contains(&target(rule)))

@@ -1,7 +1,7 @@
 //! Version control: the providers, and the questions that the selected one answers.
 
 mod provider;
-mod shapes;
+mod types;
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 pub use provider::{VcsProvider, VersionControl};
-pub use shapes::*;
+pub use types::*;
 
 use crate::Context;
 use crate::Operation;
@@ -65,11 +65,11 @@ impl Context {
 
 /// The current branch as it was last read.
 #[derive(Default)]
-pub(crate) struct LastBranch(Mutex<Seen>);
+pub(crate) struct LastBranch(Mutex<BranchUpdate>);
 
 /// The data of `vcs.branch.updated`.
 #[derive(Default, PartialEq, Serialize)]
-struct Seen {
+struct BranchUpdate {
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
 }
@@ -82,8 +82,8 @@ impl Domain<'_, VcsEditor> {
             Some((vcs, scope)) => VcsInfo { provider: Some(vcs.id.clone()), ..vcs.info.call(scope).await? },
             None => VcsInfo::default(),
         };
-        let (last, now) = (&self.ctx.state.last_branch.0, Seen { branch: info.branch.current.clone() });
-        let mut last = last.lock();
+        let now = BranchUpdate { branch: info.branch.current.clone() };
+        let mut last = self.ctx.state.last_branch.0.lock();
         if *last != now {
             self.ctx.event().publish("vcs.branch.updated", || serde_json::json!(now));
             *last = now;
@@ -127,16 +127,24 @@ impl Domain<'_, VcsEditor> {
         Ok(files)
     }
 
+    /// The provider to ask and the working copy to ask it about, if there is a provider.
     async fn selected(&self) -> Result<Option<(Arc<VcsProvider>, Scope)>, Error> {
-        let (all, location) = (self.snapshot().await?, self.ctx.location());
+        let all = self.snapshot().await?;
+        let location = self.ctx.location();
         let stores = ["git", "hg"].map(|id| (id, location.project.directory.join(format!(".{id}"))));
         let (found, store) = stores.into_iter().find(|(_, store)| store.exists()).unzip();
         let provider = match &all.selection {
             Some(id) => Some(domain::find(&all.providers, id)?),
             None => found.and_then(|id| all.providers.get(id).cloned()),
         };
-        let (worktree, canonical) = (location.project.directory.clone(), location.project.canonical.clone());
-        Ok(provider.zip(Some(Scope { directory: location.directory.clone(), worktree, canonical, store })))
+        let Some(provider) = provider else { return Ok(None) };
+        let scope = Scope {
+            directory: location.directory.clone(),
+            worktree: location.project.directory.clone(),
+            canonical: location.project.canonical.clone(),
+            store,
+        };
+        Ok(Some((provider, scope)))
     }
 }
 

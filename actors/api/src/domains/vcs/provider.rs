@@ -75,7 +75,11 @@ impl Entry for VcsProvider {
 
     fn functions(&mut self) -> Vec<&mut Function> {
         let Self { info, base, branches, status, diff, .. } = self;
-        let always = [info.function_mut(), branches.function_mut(), status.function_mut(), diff.function_mut()];
-        always.into_iter().chain(base.as_mut().map(Callback::function_mut)).collect()
+        let mut functions =
+            vec![info.function_mut(), branches.function_mut(), status.function_mut(), diff.function_mut()];
+        if let Some(base) = base {
+            functions.push(base.function_mut());
+        }
+        functions
     }
 }

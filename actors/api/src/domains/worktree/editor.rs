@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hookyard_kernel::Error;
 
 use super::Strategy;
-use crate::domain::{Choice, Draft, Editor, Entries, Entry, Piece, Replay, Rows, Table};
+use crate::domain::{Choice, Draft, Editor, Entries, Entry, RawJson, Replay, Rows, Table};
 
 /// The strategies, and where worktrees go.
 pub struct WorktreeEditor {
@@ -42,13 +42,20 @@ impl Editor for WorktreeEditor {
     type Needs = ();
 
     async fn fresh(replay: &Replay, _: &()) -> Result<Self, Error> {
-        let (selected, directory) = (Choice::new(replay), Choice::new(replay));
-        Ok(Self { replay: replay.clone(), strategies: Table::new(replay), selected, directory })
+        Ok(Self {
+            replay: replay.clone(),
+            strategies: Table::new(replay),
+            selected: Choice::new(replay),
+            directory: Choice::new(replay),
+        })
     }
 
     fn commit(self) -> Strategies {
-        let (selected, directory) = (self.selected.into_inner(), self.directory.into_inner());
-        Strategies { strategies: self.strategies.into_entries(), selected, directory }
+        Strategies {
+            strategies: self.strategies.into_entries(),
+            selected: self.selected.into_inner(),
+            directory: self.directory.into_inner(),
+        }
     }
 
     fn draft(&mut self, _: &[String]) -> Option<&mut dyn Draft> {
@@ -61,7 +68,7 @@ impl Draft for WorktreeEditor {
         Draft::list(&self.strategies, out)
     }
 
-    fn add(&mut self, strategy: Piece<'_>) {
+    fn add(&mut self, strategy: RawJson<'_>) {
         match strategy.decode() {
             Ok(strategy) => WorktreeEditor::add(self, strategy),
             Err(error) => self.replay.reject(format_args!("{} {}", Strategy::KIND, strategy.name()), error),

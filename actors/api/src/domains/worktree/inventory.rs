@@ -24,7 +24,7 @@ fn key(ctx: &Context) -> Vec<u8> {
     format!("worktrees/{}", ctx.location().project.id).into()
 }
 
-/// The newest is first, and the project's own is last.
+/// Reads the list. The newest is first, and the project's own is last.
 pub(super) async fn read(ctx: &Context) -> Result<Vec<Worktree>, Error> {
     match ctx.store().get(Space::Host, &key(ctx)).await? {
         Some(json) => Payload::from(json).decode(),
@@ -34,7 +34,7 @@ pub(super) async fn read(ctx: &Context) -> Result<Vec<Worktree>, Error> {
 
 /// Edits the list. If that changes it, it is stored and `worktree.updated` is published.
 pub(super) async fn change(ctx: &Context, edit: impl FnOnce(&mut Vec<Worktree>)) -> Result<(), Error> {
-    let _only_change = ctx.state.worktrees.list_lock.lock().await;
+    let _lock = ctx.state.worktrees.list_lock.lock().await;
     let before = read(ctx).await?;
     let mut after = before.clone();
     edit(&mut after);

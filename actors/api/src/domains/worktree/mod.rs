@@ -36,7 +36,7 @@ pub struct NewWorktree {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "WorktreeInfo")]
-struct Made {
+struct Created {
     directory: PathBuf,
 }
 
@@ -56,7 +56,7 @@ impl Context {
     }
 }
 
-/// A call that is cancelled may leave the list behind what is on disk; `refresh` mends that. A hook may call these.
+/// After a cancelled call the stored list may not match the disk, which `refresh` corrects. A hook may call these.
 impl Domain<'_, WorktreeEditor> {
     /// The working copies, newest first. The project's own is last.
     pub async fn list(&self) -> Result<Vec<Worktree>, Error> {
@@ -65,7 +65,8 @@ impl Domain<'_, WorktreeEditor> {
 
     /// Makes a worktree with the selected strategy, and gives its directory.
     pub async fn create(&self, new: NewWorktree) -> Result<PathBuf, Error> {
-        let (all, root) = (self.snapshot().await?, &self.ctx.location().project.canonical);
+        let all = self.snapshot().await?;
+        let root = &self.ctx.location().project.canonical;
         let selected = all.selected.as_ref().ok_or_else(|| ErrorKind::Unavailable.because("no plugin makes worktrees"));
         let strategy = domain::find(&all.strategies, selected?)?;
         let source_directory = self.listed(new.from.as_ref().unwrap_or(root)).await?.directory;
@@ -112,8 +113,13 @@ impl Domain<'_, WorktreeEditor> {
         let mut found = Vec::new();
         for strategy in self.snapshot().await?.strategies.values().rev() {
             for Found { directory, role } in strategy.list.call(self.ctx.location().project.canonical.clone()).await? {
-                let strategy = (role == Role::Worktree).then(|| strategy.id.clone());
-                found.extend(directory.canonicalize().map(|directory| Worktree { directory, strategy }));
+                let strategy = match role {
+                    Role::Worktree => Some(strategy.id.clone()),
+                    Role::Root => None,
+                };
+                if let Ok(directory) = directory.canonicalize() {
+                    found.push(Worktree { directory, strategy });
+                }
             }
         }
         inventory::change(self.ctx, |trees| {
@@ -146,12 +152,15 @@ struct InProject<T> {
 }
 
 impl<T> InProject<T> {
-    fn ours(self, ctx: &Context) -> Result<T, Error> {
-        let ours = &ctx.location().project.id;
-        match self.project.filter(|project| project != ours) {
-            Some(other) => Err(hookyard_kernel::error::unknown("project", &other, [ours.as_str()].into_iter())),
-            None => Ok(self.input),
+    /// The input, unless the call names another project than the one being served.
+    fn checked(self, ctx: &Context) -> Result<T, Error> {
+        let served = &ctx.location().project.id;
+        if let Some(project) = &self.project
+            && project != served
+        {
+            return Err(hookyard_kernel::error::unknown("project", project, [served.as_str()].into_iter()));
         }
+        Ok(self.input)
     }
 }
 
@@ -159,18 +168,18 @@ pub(super) fn operations() -> Vec<Operation> {
     use Wrap::Bare;
     vec![
         Operation::routed("worktree.list", "GET /api/worktree", Bare, async |ctx, call: InProject<NoInput>| {
-            call.ours(&ctx)?;
+            call.checked(&ctx)?;
             ctx.worktree().list().await
         }),
         Operation::routed("worktree.create", "POST /api/worktree", Bare, async |ctx, call: InProject<_>| {
-            Ok(Made { directory: ctx.worktree().create(call.ours(&ctx)?).await? })
+            Ok(Created { directory: ctx.worktree().create(call.checked(&ctx)?).await? })
         }),
         Operation::routed("worktree.remove", "DELETE /api/worktree", Bare, async |ctx, call: InProject<_>| {
-            let Removal { directory, force } = call.ours(&ctx)?;
+            let Removal { directory, force } = call.checked(&ctx)?;
             ctx.worktree().remove(&directory, force).await
         }),
         Operation::routed("worktree.refresh", "POST /api/worktree/refresh", Bare, async |ctx, call: InProject<_>| {
-            let NoInput {} = call.ours(&ctx)?;
+            let NoInput {} = call.checked(&ctx)?;
             ctx.worktree().refresh().await
         }),
     ]

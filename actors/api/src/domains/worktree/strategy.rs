@@ -8,13 +8,13 @@ use hookyard_kernel::Result;
 use hookyard_kernel::wire::{Callback, Function};
 use serde::{Deserialize, Serialize};
 
-use super::Made;
+use super::Created;
 use crate::domain::Entry;
 
 /// A way to make working copies, written in Rust.
 pub trait WorkingCopies: Send + Sync + 'static {
     /// Makes one, and says where.
-    fn create(&self, order: Checkout) -> impl Future<Output = Result<PathBuf>> + Send;
+    fn create(&self, checkout: Checkout) -> impl Future<Output = Result<PathBuf>> + Send;
 
     /// Removes one.
     fn remove(&self, removal: Removal) -> impl Future<Output = Result<()>> + Send;
@@ -71,7 +71,7 @@ pub enum Role {
 pub struct Strategy {
     /// Recorded with each worktree that it makes.
     pub id: String,
-    pub(super) create: Callback<Checkout, Made>,
+    pub(super) create: Callback<Checkout, Created>,
     pub(super) remove: Callback<Removal, Option<serde_json::Value>>,
     pub(super) list: Callback<PathBuf, Vec<Found>>,
 }
@@ -82,7 +82,9 @@ impl Strategy {
         let copies = Arc::new(copies);
         Self {
             id: id.into(),
-            create: Callback::on(&copies, async |copies, order| Ok(Made { directory: copies.create(order).await? })),
+            create: Callback::on(&copies, async |copies, checkout| {
+                Ok(Created { directory: copies.create(checkout).await? })
+            }),
             remove: Callback::on(&copies, async |copies, removal| copies.remove(removal).map_ok(|()| None).await),
             list: Callback::on(&copies, async |copies, source| copies.list(source).await),
         }

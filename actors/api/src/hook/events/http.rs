@@ -121,7 +121,8 @@ impl Body {
     /// Takes the next chunk.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
         match &mut self.0 {
-            Source::Whole(bytes) => Ok(Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty())),
+            Source::Whole(bytes) if bytes.is_empty() => Ok(None),
+            Source::Whole(bytes) => Ok(Some(std::mem::take(bytes))),
             Source::Stream(chunks) => chunks.lock().await.try_next().await,
         }
     }
@@ -168,22 +169,26 @@ impl fmt::Debug for Body {
 }
 
 /// A body as a worker has it: a function that gives the next chunk in base64, or `null` at the end.
-struct Lent {
+struct BodyReader {
     original: Body,
     unread: Mutex<Body>,
 }
 
-impl Callable for Lent {
+impl Callable for BodyReader {
     fn call(&self, _: Payload) -> BoxFuture<'_, Result<Payload, Error>> {
-        async { Payload::plain(&self.unread.lock().await.chunk().await?.map(|chunk| BASE64_STANDARD.encode(chunk))) }
-            .boxed()
+        async {
+            let chunk = self.unread.lock().await.chunk().await?;
+            Payload::plain(&chunk.map(|chunk| BASE64_STANDARD.encode(chunk)))
+        }
+        .boxed()
     }
 }
 
 impl Serialize for Body {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let lend = || Attachment::Function(Function::new(Lent { original: self.clone(), unread: self.clone().into() }));
-        match (attach(lend), &self.0) {
+        let as_function =
+            || Attachment::Function(Function::new(BodyReader { original: self.clone(), unread: self.clone().into() }));
+        match (attach(as_function), &self.0) {
             (Some(marker), _) => marker.serialize(out),
             (None, Source::Whole(bytes)) => String::from_utf8_lossy(bytes).serialize(out),
             (None, Source::Stream(_)) => out.serialize_none(),
@@ -195,8 +200,9 @@ impl<'de> Deserialize<'de> for Body {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = Option::<String>::deserialize(input)?.unwrap_or_default();
         let Some(Attachment::Function(function)) = attached(&text) else { return Ok(text.into()) };
-        if let Some(lent) = function.target::<Lent>() {
-            return Ok(lent.original.clone());
+        // A script that left the body alone returns the host's own function, so the original can be used as it is.
+        if let Some(reader) = function.target::<BodyReader>() {
+            return Ok(reader.original.clone());
         }
         let pull = Callback::<(), Option<String>>::from(function);
         Ok(Self::from_stream(futures::stream::try_unfold(pull, async |pull| {

@@ -111,7 +111,8 @@ pub enum Part {
     Other(#[serde(deserialize_with = "another_kind")] Object),
 }
 
-/// Without this, a malformed part of a known kind would pass for one of another kind, and be dropped in silence.
+/// Accepts only a part of an unknown kind. Otherwise a malformed part of a known kind would be read as [`Part::Other`],
+/// and dropped without an error.
 fn another_kind<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Object, D::Error> {
     let part = Object::deserialize(input)?;
     match part.get("type").and_then(Value::as_str) {

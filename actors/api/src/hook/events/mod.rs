@@ -16,9 +16,9 @@ pub use session::{
 };
 pub use tool::{Evaluation, ShellCommand, ToolOutcome, ToolStatus};
 
-/// What stands in for the identifying fields that a sender left out.
+/// The values that are used for identifying fields which a sender left out.
 #[expect(missing_docs, reason = "each is named after its field")]
-pub mod stand_in {
+pub mod placeholder {
     pub fn session() -> String {
         "ses_external".into()
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Message, SystemPart, stand_in};
+use super::{Message, SystemPart, placeholder};
 use crate::hook::Event;
 
 /// Names a model.
@@ -43,10 +43,10 @@ pub enum RequestKind {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ModelCall {
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// The agent.
-    #[serde(default = "stand_in::agent")]
+    #[serde(default = "placeholder::agent")]
     pub agent: String,
     /// The model.
     #[serde(default)]
@@ -60,7 +60,7 @@ pub struct ModelCall {
 }
 
 /// Implements [`Event`] for events that have a [`ModelCall`] named `call`.
-macro_rules! about_a_model {
+macro_rules! scoped_by_provider {
     ($($event:ty),*) => {$(
         impl crate::hook::Event for $event {
             fn scope(&self) -> Option<&str> {
@@ -70,7 +70,7 @@ macro_rules! about_a_model {
     )*};
 }
 
-about_a_model!(ModelRequest, WsHandshake, WsFrame, Retry);
+scoped_by_provider!(ModelRequest, WsHandshake, WsFrame, Retry);
 
 /// When admitted input reaches the model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -113,10 +113,10 @@ pub struct PromptFile {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PromptEvent {
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// The id that the message will have.
-    #[serde(rename = "messageID", default = "stand_in::message")]
+    #[serde(rename = "messageID", default = "placeholder::message")]
     pub message_id: String,
     /// What is said.
     pub prompt: Prompt,
@@ -263,7 +263,7 @@ pub struct RetryDecision {
     /// Whether to.
     pub retry: bool,
     /// After how many milliseconds. One that is missing or negative stands for the delay first proposed.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "some_whole_if_whole")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "serialize_option_like_javascript")]
     pub delay: Option<f64>,
 }
 
@@ -271,10 +271,10 @@ pub struct RetryDecision {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AnswerText {
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// The answer.
-    #[serde(rename = "messageID", default = "stand_in::message")]
+    #[serde(rename = "messageID", default = "placeholder::message")]
     pub message_id: String,
     /// How many texts come before it there.
     #[serde(default)]
@@ -292,7 +292,7 @@ impl Event for AnswerText {}
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Idle {
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// Work that is still running for it.
     #[serde(default)]
@@ -305,10 +305,10 @@ pub struct Idle {
 impl Event for Idle {}
 
 /// Writes `1000` as JavaScript does, not as `1000.0`, which a reader that wants an integer refuses.
-pub(super) fn whole_if_whole<S: Serializer>(number: &f64, out: S) -> Result<S::Ok, S::Error> {
+pub(super) fn serialize_like_javascript<S: Serializer>(number: &f64, out: S) -> Result<S::Ok, S::Error> {
     if *number == *number as i64 as f64 { out.serialize_i64(*number as i64) } else { out.serialize_f64(*number) }
 }
 
-fn some_whole_if_whole<S: Serializer>(number: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
-    whole_if_whole(&number.unwrap_or(f64::NAN), out)
+fn serialize_option_like_javascript<S: Serializer>(number: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
+    serialize_like_javascript(&number.unwrap_or(f64::NAN), out)
 }

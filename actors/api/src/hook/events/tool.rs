@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::stand_in;
+use super::placeholder;
 use crate::domains::tool::{ToolCall, ToolError, ToolResult};
 use crate::hook::Event;
 use crate::permission::{Effect, Source};
@@ -20,7 +20,8 @@ impl Event for ToolCall {
     /// Makes a worker's edits without decoding the whole call again, if they only rename the tool or change values
     /// inside its input. Those cannot make the call malformed. For any others it changes nothing, and gives `false`.
     fn edit_in_place(&mut self, answer: &Payload) -> Result<bool, Error> {
-        let (mut tool, mut input_edits) = (None, Vec::new());
+        let mut tool = None;
+        let mut input_edits = Vec::new();
         for Edit { path, change } in answer.decode::<Vec<Edit>>()? {
             match change {
                 Change::Set(Value::String(name)) if path == "/tool" => tool = Some(name),
@@ -99,13 +100,13 @@ pub struct ShellCommand {
     /// The command line.
     pub command: String,
     /// Where it runs.
-    #[serde(default = "ShellCommand::usual_cwd")]
+    #[serde(default = "ShellCommand::default_cwd")]
     pub cwd: PathBuf,
     /// How many milliseconds it may take.
-    #[serde(default = "ShellCommand::usual_timeout", serialize_with = "super::session::whole_if_whole")]
+    #[serde(default = "ShellCommand::default_timeout", serialize_with = "super::session::serialize_like_javascript")]
     pub timeout: f64,
     /// The shell that runs it.
-    #[serde(default = "ShellCommand::usual_shell")]
+    #[serde(default = "ShellCommand::default_shell")]
     pub shell: String,
     /// Its whole environment. A variable that is `None` is unset.
     #[serde(default)]
@@ -118,29 +119,36 @@ pub struct ShellCommand {
 impl ShellCommand {
     /// A command for `/bin/sh` in the current directory, with two minutes to run and an empty environment.
     pub fn new(command: impl Into<String>) -> Self {
-        let (cwd, timeout, shell) = (Self::usual_cwd(), Self::usual_timeout(), Self::usual_shell());
-        Self { command: command.into(), cwd, timeout, shell, env: IndexMap::new(), extra: Object::new() }
+        Self {
+            command: command.into(),
+            cwd: Self::default_cwd(),
+            timeout: Self::default_timeout(),
+            shell: Self::default_shell(),
+            env: IndexMap::new(),
+            extra: Object::new(),
+        }
     }
 
     /// A command for bash, if there is one, in the host's environment.
     ///
-    /// The server's password and tokens are left out, since with them a command could grant its own permission requests.
+    /// The server's password and tokens are left out, since with them a command could grant its own permission
+    /// requests.
     pub fn inheriting(command: impl Into<String>, cwd: PathBuf) -> Self {
         let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()));
         let env = inheritable_environment().filter_map(text).collect();
-        let shell = if Path::new("/bin/bash").exists() { "/bin/bash".into() } else { Self::usual_shell() };
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash".into() } else { Self::default_shell() };
         Self { cwd, env, shell, ..Self::new(command) }
     }
 
-    fn usual_cwd() -> PathBuf {
+    fn default_cwd() -> PathBuf {
         ".".into()
     }
 
-    fn usual_timeout() -> f64 {
+    fn default_timeout() -> f64 {
         120_000.0
     }
 
-    fn usual_shell() -> String {
+    fn default_shell() -> String {
         "/bin/sh".into()
     }
 }
@@ -151,10 +159,10 @@ impl Event for ShellCommand {}
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Evaluation {
     /// The session.
-    #[serde(rename = "sessionID", default = "stand_in::session")]
+    #[serde(rename = "sessionID", default = "placeholder::session")]
     pub session_id: String,
     /// The agent.
-    #[serde(default = "stand_in::agent")]
+    #[serde(default = "placeholder::agent")]
     pub agent: String,
     /// Such as `shell` or `read`.
     pub action: String,

@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
         if self.calls > MAX_CALLS {
             return Err(FailureKind::InvalidOutput
                 .because(format!("the answer has over {MAX_CALLS} calls"))
-                .for_good());
+                .not_retryable());
         }
         (self.announce)("session.tool.input.started", &|| json!({ "id": id, "name": name }));
         self.incomplete.push((id.clone(), self.answer.content.len()));

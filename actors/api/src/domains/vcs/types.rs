@@ -117,7 +117,7 @@ pub struct DiffQuery {
 pub const MAX_PATCH_BYTES: usize = 10_000_000;
 
 fn whole_file() -> u32 {
-    // Git adds line numbers to this in 32 bits.
+    // Git adds line numbers to this value in 32-bit arithmetic, so it must leave room for them.
     1 << 29
 }
 
