@@ -145,7 +145,7 @@ impl LoadedScript {
                 let files = error.data().and_then(|files| Vec::deserialize(files).ok()).unwrap_or_default();
                 let mut lines = vec![error.message().to_owned()];
                 if link.is_broken() {
-                    lines.extend(worker.process.output.last());
+                    lines.extend(worker.process.child.output().last());
                 }
                 return Err(ImportError { cause: lines.join("\n"), files });
             }
@@ -158,7 +158,7 @@ impl LoadedScript {
             }
         };
         if !is_shared {
-            worker.process.output.rename(&imported.id);
+            worker.process.child.output().rename(&imported.id);
         }
         Ok((Self { worker, number }, imported))
     }
@@ -173,7 +173,7 @@ struct RunningScript {
 impl Drop for RunningScript {
     fn drop(&mut self) {
         let LoadedScript { worker, number } = &self.loaded;
-        *self.earlier_output.lock() = worker.process.output.last();
+        *self.earlier_output.lock() = worker.process.child.output().last();
         worker.is_retired.store(true, Relaxed);
         let mut plugins = worker.process.link.plugins.lock();
         plugins.remove(number);
@@ -216,7 +216,7 @@ impl Plugin<Context> for ScriptPlugin {
         };
         if let Some(worker) = self.running.lock().upgrade() {
             worker.process.inspect(&mut inspection);
-            inspection.output.extend(worker.process.output.last());
+            inspection.output.extend(worker.process.child.output().last());
         }
         inspection
     }

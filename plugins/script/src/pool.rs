@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::frame::VERSION;
 use crate::install::{InstallError, Toolchain};
 use crate::messages::{App, Greeting};
-use crate::process::Process;
+use crate::process::WorkerProcess;
 use crate::{ImportError, Script, ScriptPlugin};
 
 static SOURCE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/worker");
@@ -32,7 +32,7 @@ struct Pool {
 }
 
 pub(crate) struct Worker {
-    pub process: Process,
+    pub process: WorkerProcess,
     /// The files imported here. A plugin's number is its place in this list, counted from 1.
     entries: Mutex<Vec<PathBuf>>,
     /// It is set once a plugin has stopped here, since that one may have left timers or children behind. The worker then
@@ -79,14 +79,14 @@ impl Scripts {
             }
             _ => self.start_worker(&script.name)?,
         };
-        worker.process.memory_limit.fetch_max(script.memory_mb, Relaxed);
+        worker.process.child.allow_memory(script.memory_mb);
         worker.entries.lock().push(script.entry.clone());
         let number = worker.entries.lock().len() as u32;
         Ok((worker, number))
     }
 
     fn start_worker(&self, name: &str) -> std::io::Result<Arc<Worker>> {
-        let process = Process::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
+        let process = WorkerProcess::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
         Ok(Arc::new(Worker { process, entries: Mutex::default(), is_retired: AtomicBool::new(false) }))
     }
 

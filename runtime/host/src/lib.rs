@@ -30,8 +30,6 @@
 //! [`Builder::project`] adds the script plugins and the config of an OpenCode project.
 
 pub mod config;
-#[cfg(feature = "postgres")]
-pub mod postgres;
 pub mod testing;
 pub mod watch;
 
@@ -42,10 +40,13 @@ mod reload;
 mod runtime;
 
 pub use builder::{Builder, StartError, data_folder};
-pub use hookyard_api::{Location, Project, domain, domains, hook, llm, permission, replica, storage, unix};
+pub use hookyard_api::{Location, Project, domain, domains, hook, llm, permission, replica, storage};
 pub use hookyard_kernel::{
     Error, ErrorKind, Missing, Object, Registration, Registry, Result, bus, hooks, id, operation, wire,
 };
+#[cfg(feature = "postgres")]
+pub use hookyard_postgres as postgres;
+pub use hookyard_process::unix;
 pub use hookyard_script::install;
 pub use hookyard_sessions::{Context, Core, built_in_operations, plugin, session, terminal};
 pub use runtime::Runtime;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hookyard_api::domains::tool::ToolResult;
-use hookyard_api::unix::usual_permissions;
 use hookyard_kernel::wire::MAX_BYTES;
+use hookyard_process::unix::usual_permissions;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -16,9 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::{Buf, BytesMut};
-use hookyard_api::unix::{Socket, SocketReader, SocketWriter};
 use hookyard_kernel::wire::{Attachment, Payload};
 use hookyard_kernel::{Error, ErrorKind};
+use hookyard_process::unix::{Socket, SocketReader, SocketWriter};
 use hookyard_sessions::Context;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use futures::FutureExt;
-use hookyard_api::unix::SocketReader;
+use hookyard_process::unix::SocketReader;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;

@@ -1,4 +1,4 @@
-//! Giving each script plugin an id that no other plugin has.
+//! Giving each imported plugin an id that no other plugin has.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! Importing the script plugins of a config. Each import runs on its own, so one that hangs holds up no other.
+//! Importing the plugins that a config lists. Each import runs on its own, so one that hangs holds up no other.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,11 +10,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hookyard_api::Location;
 use hookyard_script::install::Package;
-use hookyard_script::{ImportError, Script, ScriptPlugin, Scripts};
-use tokio::sync::OnceCell;
 
-use crate::config::{Config, Origin, PluginEntry, entry_point};
-use crate::{Builder, StartError};
+use super::kind::{ImportFailure, ImportedPlugin, PluginKind, Wanted};
+use super::scripts::ScriptKind;
+use crate::Builder;
+use crate::config::{Config, Origin, PluginEntry};
 
 /// Tells one entry of the config from the others, even if a folder's entry point changes.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub(super) enum Key {
 
 /// The imports of all entries: those that are done, and those under way.
 pub(super) struct Imports {
-    importer: Arc<Importer>,
+    scripts: Arc<dyn PluginKind>,
     outcomes: HashMap<Key, Outcome>,
     under_way: HashMap<Key, Attempt>,
 }
@@ -35,9 +35,9 @@ pub(super) struct Imports {
 pub(super) struct Outcome {
     pub package: Option<Package>,
     /// The newest version that could be imported.
-    pub plugin: Option<Arc<ScriptPlugin>>,
+    pub plugin: Option<Arc<dyn ImportedPlugin>>,
     /// Why the version on disk could not.
-    pub failure: Option<ImportError>,
+    pub failure: Option<ImportFailure>,
 }
 
 /// An import under way. Dropping it ends its worker.
@@ -57,13 +57,6 @@ struct Inputs {
     files: Vec<Option<Vec<u8>>>,
 }
 
-struct Importer {
-    builder: Arc<Builder>,
-    location: Location,
-    /// Nothing is installed or started for a project without scripts.
-    scripts: OnceCell<Scripts>,
-}
-
 impl Key {
     pub fn of(entry: &PluginEntry) -> Self {
         match &entry.origin {
@@ -75,14 +68,19 @@ impl Key {
 
 impl Imports {
     pub fn new(builder: Arc<Builder>, location: Location) -> Self {
-        let importer = Arc::new(Importer { builder, location, scripts: OnceCell::new() });
-        Self { importer, outcomes: HashMap::new(), under_way: HashMap::new() }
+        let scripts = Arc::new(ScriptKind::new(builder, location));
+        Self { scripts, outcomes: HashMap::new(), under_way: HashMap::new() }
     }
 
-    /// Installs what scripts need. Otherwise the first import does, and fails if it cannot.
-    pub fn install(&self) -> impl Future<Output = Result<(), StartError>> + use<> {
-        let importer = self.importer.clone();
-        async move { importer.scripts().await.map(drop) }
+    fn kind_of(&self, entry: &PluginEntry) -> Arc<dyn PluginKind> {
+        match entry.origin {
+            Origin::Local { .. } | Origin::Package { .. } => self.scripts.clone(),
+        }
+    }
+
+    /// The kind of each entry that can be imported.
+    pub fn kinds_in(&self, config: &Config) -> Vec<Arc<dyn PluginKind>> {
+        config.to_import().filter(|entry| entry.fault.is_none()).map(|entry| self.kind_of(entry)).collect()
     }
 
     /// Begins to import whatever is new, has changed or has failed. An `absent` plugin keeps its last outcome.
@@ -115,7 +113,7 @@ impl Imports {
             return;
         }
         let since = earlier.and_then(|earlier| earlier.outdated_since).unwrap_or_else(Instant::now);
-        let future = self.importer.clone().refresh(last, entry.clone(), config.clone()).boxed();
+        let future = last.refresh(self.kind_of(entry), entry.clone(), config.clone()).boxed();
         self.under_way.insert(key, Attempt { future, inputs, outdated_since: is_outdated.then_some(since) });
     }
 
@@ -166,27 +164,44 @@ impl Imports {
 
 impl Outcome {
     pub fn id(&self) -> Option<&str> {
-        self.plugin.as_deref().map(ScriptPlugin::id)
+        self.plugin.as_deref().map(ImportedPlugin::id)
     }
 
     fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        let imported = self.plugin.iter().flat_map(|plugin| plugin.sources().keys());
+        let imported = self.plugin.iter().flat_map(|plugin| plugin.files());
         imported.chain(self.failure.iter().flat_map(|failure| &failure.files))
     }
 
     /// Whether a new import of `entry` would give the plugin that is here.
     fn is_current(&self, entry: &PluginEntry, config: &Config) -> bool {
         let Some(plugin) = &self.plugin else { return false };
-        let file = match &entry.origin {
-            Origin::Local { entry, .. } => entry,
-            Origin::Package { .. } => &plugin.script().entry,
-        };
-        runs_as(plugin, &script(file.clone(), entry, config, self.id())) && plugin.is_current()
+        plugin.is_current(Wanted { entry, package: self.package.as_ref(), config })
+    }
+
+    /// Gives the outcome that follows this one. After a failure it still has the last plugin.
+    async fn refresh(mut self, kind: Arc<dyn PluginKind>, entry: PluginEntry, config: Arc<Config>) -> Self {
+        self.failure = self.import(&*kind, &entry, &config).await.err();
+        self
+    }
+
+    async fn import(
+        &mut self,
+        kind: &dyn PluginKind,
+        entry: &PluginEntry,
+        config: &Config,
+    ) -> Result<(), ImportFailure> {
+        self.package = kind.package(entry).await?;
+        if !self.is_current(entry, config) {
+            let wanted = Wanted { entry, package: self.package.as_ref(), config };
+            self.plugin = Some(kind.import(wanted, self.id()).await?);
+        }
+        Ok(())
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
         let cause = |outcome: &Self| outcome.failure.as_ref().map(|failure| failure.cause.clone());
-        self.plugin.as_ref().map(Arc::as_ptr) == other.plugin.as_ref().map(Arc::as_ptr) && cause(self) == cause(other)
+        let address = |outcome: &Self| outcome.plugin.as_ref().map(|plugin| Arc::as_ptr(plugin).addr());
+        address(self) == address(other) && cause(self) == cause(other)
     }
 }
 
@@ -199,60 +214,4 @@ impl Inputs {
         }
         Self { origin: entry.origin.clone(), worker: settings.worker, memory_mb: settings.memory_mb, files }
     }
-}
-
-impl Importer {
-    async fn scripts(&self) -> Result<&Scripts, StartError> {
-        self.scripts.get_or_try_init(|| self.builder.scripts(&self.location)).await
-    }
-
-    async fn refresh(self: Arc<Self>, mut last: Outcome, entry: PluginEntry, config: Arc<Config>) -> Outcome {
-        match self.import(&mut last, &entry, &config).await {
-            Ok(plugin) => Outcome { plugin: Some(plugin), failure: None, ..last },
-            Err(failure) => Outcome { failure: Some(failure), ..last },
-        }
-    }
-
-    async fn import(
-        &self,
-        last: &mut Outcome,
-        entry: &PluginEntry,
-        config: &Config,
-    ) -> Result<Arc<ScriptPlugin>, ImportError> {
-        let scripts = self.scripts().await.map_err(failure)?;
-        let file = match &entry.origin {
-            Origin::Local { entry, .. } => entry.clone(),
-            Origin::Package { spec } => {
-                let package =
-                    scripts.toolchain().package(spec, false, &self.builder.progress).await.map_err(failure)?;
-                entry_point(&last.package.insert(package).folder).map_err(failure)?
-            }
-        };
-        let plugin = match &last.plugin {
-            Some(plugin) if plugin.is_current() => plugin.clone(),
-            _ => Arc::new(scripts.import(script(file.clone(), entry, config, last.id())).await?),
-        };
-        // The settings under its id are known only now, and may put it in another worker.
-        let wanted = script(file, entry, config, Some(plugin.id()));
-        if runs_as(&plugin, &wanted) {
-            return Ok(plugin);
-        }
-        Ok(Arc::new(scripts.import(wanted).await?))
-    }
-}
-
-fn script(file: PathBuf, entry: &PluginEntry, config: &Config, id: Option<&str>) -> Script {
-    let settings = config.settings.plugin(id, Some(entry));
-    let (worker, memory_mb, deadline) = (settings.worker, settings.memory_mb, settings.deadline);
-    Script { entry: file, name: entry.written.clone(), worker, memory_mb, deadline }
-}
-
-/// Whether the plugin was imported from the wanted file into the wanted kind of worker. No other setting needs an import.
-fn runs_as(plugin: &ScriptPlugin, wanted: &Script) -> bool {
-    let actual = plugin.script();
-    actual.entry == wanted.entry && actual.worker == wanted.worker && actual.memory_mb == wanted.memory_mb
-}
-
-fn failure(cause: impl ToString) -> ImportError {
-    ImportError { cause: cause.to_string(), files: Vec::new() }
 }

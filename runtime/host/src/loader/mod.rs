@@ -2,8 +2,10 @@
 
 mod ids;
 mod import;
+mod kind;
 mod plan;
 mod refused;
+mod scripts;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -66,8 +68,10 @@ impl Loader {
     /// Imports every plugin, in parallel, and gives the first list.
     pub async fn first_plan(&mut self) -> Result<Plan, StartError> {
         self.built_in = BuiltIn::new(self.config.as_deref(), &self.builder)?;
-        if self.config.as_ref().is_some_and(|config| config.to_import().any(|entry| entry.fault.is_none())) {
-            self.imports.install().await?;
+        if let Some(config) = &self.config {
+            for kind in self.imports.kinds_in(config) {
+                kind.install().await?;
+            }
         }
         self.begin_imports();
         while !self.imports.is_idle() {

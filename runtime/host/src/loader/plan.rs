@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use hookyard_kernel::plugin::Source;
 use hookyard_kernel::{Error, ErrorKind};
-use hookyard_script::ScriptPlugin;
 use hookyard_sessions::plugin::Spec;
 
 use super::Loader;
 use super::import::{Imports, Outcome};
+use super::kind::ImportedPlugin;
 use crate::builtin;
 use crate::config::{Config, ConfigError, Origin, PluginEntry, SETTINGS_FILE};
 
@@ -41,7 +41,7 @@ impl Loader {
         }
         plan.specs.extend(self.builder.before.iter().map(|spec| self.with_settings(spec.clone(), None)));
         if let Some(config) = &config {
-            self.add_scripts(config, &mut plan);
+            self.add_imported(config, &mut plan);
             self.add_missing(config, &mut plan);
         }
         plan.specs.extend(self.builder.after.iter().map(|spec| self.with_settings(spec.clone(), None)));
@@ -65,7 +65,7 @@ impl Loader {
         plan
     }
 
-    fn add_scripts(&mut self, config: &Config, plan: &mut Plan) {
+    fn add_imported(&mut self, config: &Config, plan: &mut Plan) {
         let entries = enabled_in_order(config, &self.imports);
         let declared: Vec<_> = entries.iter().map(|entry| (*entry, id_of(entry, &self.imports))).collect();
         let mut taken = HashMap::new();
@@ -78,7 +78,7 @@ impl Loader {
                 None => self.code_of(entry),
             };
             let spec = match &code {
-                Ok(plugin) => Spec::shared(&assigned.id, plugin.clone()),
+                Ok(plugin) => plugin.spec(&assigned.id),
                 Err(cause) => Spec::broken(&assigned.id, cause.clone()),
             };
             let spec = spec.source(self.source_of(entry)).options(entry.options.clone());
@@ -108,12 +108,12 @@ impl Loader {
         }
     }
 
-    fn code_of(&self, entry: &PluginEntry) -> Result<Arc<ScriptPlugin>, String> {
+    fn code_of(&self, entry: &PluginEntry) -> Result<Arc<dyn ImportedPlugin>, String> {
         if let Some(fault) = &entry.fault {
             return Err(fault.to_string());
         }
         match self.imports.outcome(entry) {
-            Some(Outcome { failure: Some(failure), .. }) => Err(failure.to_string()),
+            Some(Outcome { failure: Some(failure), .. }) => Err(failure.cause.clone()),
             Some(Outcome { plugin: Some(plugin), .. }) if !self.imports.is_pending(entry) => Ok(plugin.clone()),
             _ => Err("it is still being imported".to_owned()),
         }
@@ -192,7 +192,7 @@ fn enabled_in_order<'a>(config: &'a Config, imports: &Imports) -> Vec<&'a Plugin
         }
     }
     // OpenCode 1 runs the plugins that its config lists before those that it discovers.
-    let is_v1 = |entry: &PluginEntry| plugin_of(entry).is_some_and(|plugin| plugin.flavour() == "v1");
+    let is_v1 = |entry: &PluginEntry| plugin_of(entry).is_some_and(|plugin| plugin.has_v1_order());
     if let Some(first_discovered) = enabled.iter().position(|entry| entry.discovered && is_v1(entry)) {
         enabled[first_discovered..].sort_by_key(|entry| entry.discovered || !is_v1(entry));
     }

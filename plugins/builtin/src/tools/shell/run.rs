@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hookyard_api::hook::events::ShellCommand;
-use hookyard_api::unix::{self, Pipe, ProcessGroup};
 use hookyard_kernel::Result;
+use hookyard_process::unix::{self, Pipe, ProcessGroup};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};

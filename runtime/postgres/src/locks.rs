@@ -4,7 +4,7 @@
 //! concerns one store has the id of its schema in its key.
 
 use anyhow::{Context, Result};
-use hookyard_api::replica::ReplicaId;
+use hookyard_store::ReplicaId;
 use sqlx::postgres::PgListener;
 use sqlx::{PgConnection, PgExecutor, query, query_scalar};
 

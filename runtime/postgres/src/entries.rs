@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use hookyard_api::storage::{Entries, Entry, Existing, Found, Order, Space, Write};
 use hookyard_kernel::{Error, ErrorKind};
+use hookyard_store::{Entries, Entry, Existing, Found, Order, Space, Write};
 use sqlx::{Executor, FromRow, query, query_as, query_scalar, raw_sql};
 
-use super::claims::Fence;
-use super::connection::Connection;
+use crate::claims::Fence;
+use crate::connection::Connection;
 
 /// How many entries of an import go into one statement.
 const CHUNK: usize = 64;

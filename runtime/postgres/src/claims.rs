@@ -5,15 +5,15 @@
 
 use std::sync::Arc;
 
-use hookyard_api::replica::{Claim, ReplicaId, Tenure};
-use hookyard_api::storage::Store;
 use hookyard_kernel::Error;
+use hookyard_store::Store;
+use hookyard_store::{Claim, ReplicaId, Tenure};
 use sqlx::postgres::PgListener;
 use sqlx::query_scalar;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connection;
-use super::locks::REPLICA_LOCK;
+use crate::connection::Connection;
+use crate::locks::REPLICA_LOCK;
 
 /// A fencing token. It identifies one holding of a claim, so that the writes of an earlier holder can be refused.
 #[derive(Clone)]

@@ -5,18 +5,18 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use hookyard_api::replica::News;
 use hookyard_kernel::{Error, ErrorKind};
+use hookyard_store::News;
 use sqlx::postgres::{PgConnectOptions, PgListener};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::address;
-use super::connection::{ANSWER_TIMEOUT, Connection, LockSession, unavailable};
-use super::messages::{Outbox, Reader};
-use super::schema::{self, Outdated};
+use crate::address;
+use crate::connection::{ANSWER_TIMEOUT, Connection, LockSession, unavailable};
+use crate::messages::{Outbox, Reader};
+use crate::schema::{self, Outdated};
 
 /// How often the connection is tested, or tried again, and the other replicas are counted.
 const HEARTBEAT: Duration = Duration::from_millis(500);

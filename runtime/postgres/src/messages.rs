@@ -6,16 +6,16 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use hookyard_api::replica::{News, ReplicaId};
 use hookyard_kernel::Error;
+use hookyard_store::{News, ReplicaId};
 use parking_lot::Mutex;
 use sqlx::postgres::PgNotification;
 use sqlx::{query, query_as, query_scalar};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::Connection;
-use super::locks::{DATABASE_EVENTS_LOCK, EVENTS_LOCK};
+use crate::connection::Connection;
+use crate::locks::{DATABASE_EVENTS_LOCK, EVENTS_LOCK};
 
 const EVERYBODY: ReplicaId = 0;
 

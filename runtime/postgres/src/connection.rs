@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use hookyard_api::replica::ReplicaId;
 use hookyard_kernel::{Error, ErrorKind};
+use hookyard_store::ReplicaId;
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgPool, raw_sql};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::claims::EndedClaim;
-use super::locks::SchemaId;
+use crate::claims::EndedClaim;
+use crate::locks::SchemaId;
 
 /// How long the database may take to answer at all before it counts as down.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -47,7 +47,7 @@ impl Connection {
         // A pool would keep trying, and then report a timeout instead of the cause.
         let mut first = options.connect().await?;
         let schema = SchemaId::find(&mut first).await?;
-        super::schema::prepare(schema, &mut first).await?;
+        crate::schema::prepare(schema, &mut first).await?;
         first.close().await?;
 
         let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).connect_lazy_with(options.clone());
@@ -74,7 +74,7 @@ impl Connection {
             lost: CancellationToken::new(),
             other_replicas: watch::Sender::default(),
             ended: Mutex::default(),
-            place: super::address::name(options),
+            place: crate::address::name(options),
         };
         Ok((Arc::new(connection), LockSession { listener, pool: own }))
     }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hookyard_api::storage::{Entry, FORMAT, UPGRADED, check_format, upgrade};
+use hookyard_store::{Entry, FORMAT, UPGRADED, check_format, upgrade};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, query, query_as, query_scalar, raw_sql};
 use tokio::time::timeout;
 
-use super::locks::SchemaId;
+use crate::locks::SchemaId;
 
 const UPGRADE_LIMIT: Duration = Duration::from_secs(600);
 

@@ -1,4 +1,4 @@
-//! What a worker prints. All of it is read, so that printing never blocks, but only so much is logged.
+//! What a process prints. All of it is read, so that printing never blocks, but only so much is logged.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::Child;
 
 /// A longer line is logged in pieces.
 const LINE_BYTES: u64 = 8 << 10;
 const LINES_PER_SECOND: usize = 200;
 const LINES_KEPT: usize = 20;
 
-pub(crate) struct Output(Mutex<Lines>);
+/// Logs the lines that a process prints, and keeps the last few.
+#[derive(Clone)]
+pub struct Output(Arc<Mutex<Lines>>);
 
 struct Lines {
     name: String,
@@ -24,16 +25,14 @@ struct Lines {
 }
 
 impl Output {
-    pub(super) fn capture(child: &mut Child, name: &str) -> Arc<Self> {
+    pub(crate) fn new(name: &str) -> Self {
         let lines = Lines { name: name.to_owned(), last: VecDeque::new(), second: Instant::now(), in_second: 0 };
-        let output = Arc::new(Self(Mutex::new(lines)));
-        if let Some(stdout) = child.stdout.take() {
-            tokio::spawn(output.clone().read(stdout));
-        }
-        if let Some(stderr) = child.stderr.take() {
-            tokio::spawn(output.clone().read(stderr));
-        }
-        output
+        Self(Arc::new(Mutex::new(lines)))
+    }
+
+    /// Reads a pipe from the process to its end, in a task of its own.
+    pub fn log(&self, pipe: impl AsyncRead + Unpin + Send + 'static) {
+        tokio::spawn(self.clone().read(pipe));
     }
 
     /// Sets the name that lines are logged under. A plugin's id is not known until it has been imported.
@@ -41,11 +40,12 @@ impl Output {
         name.clone_into(&mut self.0.lock().name);
     }
 
+    /// The last lines, oldest first.
     pub fn last(&self) -> Vec<String> {
         self.0.lock().last.iter().cloned().collect()
     }
 
-    async fn read(self: Arc<Self>, pipe: impl AsyncRead + Unpin) {
+    async fn read(self, pipe: impl AsyncRead + Unpin) {
         let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
         while (&mut pipe).take(LINE_BYTES).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
             self.0.lock().add(String::from_utf8_lossy(&line).trim_end());

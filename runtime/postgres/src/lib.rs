@@ -26,9 +26,9 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use hookyard_api::replica::{Claim, News, ReplicaId, Replicas};
-use hookyard_api::storage::{Backend, Entries, Existing, Found, Order, Space, Store, Write};
 use hookyard_kernel::Error;
+use hookyard_store::{Backend, Entries, Existing, Found, Order, Space, Store, Write};
+use hookyard_store::{Claim, News, ReplicaId, Replicas};
 
 use claims::Fence;
 use connector::Connector;
