@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use secrecy::ExposeSecret;
 
 use crate::exit::{Exit, Outcome};
-use crate::rendezvous::Rendezvous;
+use crate::server_files::ServerFiles;
 use crate::terminal::{BARS, print, print_json};
 
 /// Load-test hook latency
@@ -96,9 +96,9 @@ impl Bench {
 
     fn remote(&self, url: &str, dir: &Path) -> anyhow::Result<Remote> {
         let remote = Remote::new(url, self.connections.into())?;
-        let password = match Rendezvous::password_from_environment() {
+        let password = match ServerFiles::password_from_environment() {
             Some(password) => password,
-            None if remote.is_local() => Rendezvous::of_project(dir)?.password()?,
+            None if remote.is_local() => ServerFiles::of_project(dir)?.password()?,
             None => bail!("set OPENCODE_SERVER_PASSWORD: the project's own password is sent only to this machine"),
         };
         Ok(remote.with_password(password.expose_secret()))

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::rendezvous::{PASSWORD_VARIABLE, Rendezvous};
+use crate::server_files::{PASSWORD_VARIABLE, ServerFiles};
 
 pub struct Client {
     http: reqwest::Client,
@@ -19,10 +19,10 @@ pub struct Client {
 impl Client {
     /// The project's server, if one is running.
     pub fn find(dir: &Path) -> Result<Option<Self>> {
-        let rendezvous = Rendezvous::of_project(dir)?;
-        let Some(url) = rendezvous.announced() else { return Ok(None) };
+        let server_files = ServerFiles::of_project(dir)?;
+        let Some(url) = server_files.announced() else { return Ok(None) };
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-        Ok(Some(Self { http, url, password: rendezvous.password()? }))
+        Ok(Some(Self { http, url, password: server_files.password()? }))
     }
 
     pub fn of_project(dir: &Path) -> Result<Self> {

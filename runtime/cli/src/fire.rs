@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use hookyard::hook::{Observer, Step};
-use hookyard::wire::{MAX_BYTES, Payload, indent};
+use hookyard::wire::{MAX_BYTES, Payload, indent, memory_cost};
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Outcome};
+use crate::stderr::print_line;
 use crate::terminal::{print, print_json};
 
 /// Send one event down a hook chain, and print the result as JSON
@@ -65,6 +66,7 @@ fn read(file: Option<&Path>) -> anyhow::Result<Payload> {
     if json.trim_ascii().is_empty() {
         bail!("it is empty, and should hold an event as JSON");
     }
+    memory_cost(&json)?;
     Ok(Payload::from_outside(json))
 }
 
@@ -79,9 +81,10 @@ impl Observer for Tracer {
     fn step(&mut self, step: Step<'_>, event: Option<Payload>) {
         let crossing =
             if step.crossing.is_zero() { String::new() } else { format!(", and {:.1?} crossing", step.crossing) };
-        eprintln!("{}: {:.1?}{crossing}", step.plugin, step.inside);
+        print_line(format_args!("{}: {:.1?}{crossing}", step.plugin, step.inside));
         if let Some(error) = step.error {
-            return eprintln!("  {}: {}", error.kind().name(), error.message());
+            print_line(format_args!("  {}: {}", error.kind().name(), error.message()));
+            return;
         }
         let after = event.and_then(|event| event.decode().ok()).unwrap_or_default();
         let before = std::mem::replace(&mut self.0, after);
@@ -90,10 +93,11 @@ impl Observer for Tracer {
             let show = |event: &Value| {
                 event.pointer(path).map_or("(nothing)".into(), |value| format!("{:.200}", value.to_string()))
             };
-            eprintln!("  {}: {} -> {}", path.trim_start_matches('/').replace('/', "."), show(&before), show(&self.0));
+            let field = path.trim_start_matches('/').replace('/', ".");
+            print_line(format_args!("  {field}: {} -> {}", show(&before), show(&self.0)));
         }
         if edits.is_empty() {
-            eprintln!("  no edits");
+            print_line("  no edits");
         }
     }
 }

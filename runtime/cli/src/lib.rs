@@ -9,10 +9,11 @@ mod install;
 mod new;
 #[cfg(feature = "otlp")]
 mod otlp;
-mod rendezvous;
 mod run;
 mod serve;
+mod server_files;
 mod status;
+mod stderr;
 mod storage;
 mod terminal;
 
@@ -71,6 +72,8 @@ pub fn main_with(plugins: impl IntoIterator<Item = Spec>) -> ExitCode {
 pub async fn main() -> ExitCode {
     let Arguments { dir, logs, command } = Arguments::parse();
     logs.install(matches!(command, Command::Check(_)));
+    // A panic in the command skips the flush below.
+    let _flush_on_panic = scopeguard::guard((), |()| stderr::flush());
     let outcome: Outcome = match command {
         Command::Serve(command) => command.run(&dir).await,
         Command::Fire(command) => command.run(&dir).await,
@@ -88,17 +91,29 @@ pub async fn main() -> ExitCode {
         }
     };
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        stderr::print_line(format_args!("error: {error:#}"));
         Exit::of(&error)
     });
     #[cfg(feature = "otlp")]
     otlp::flush();
+    stderr::flush();
     // Dropping the tokio runtime would wait for a thread that a plugin blocks.
     std::process::exit(exit as i32)
 }
 
 /// The runtime of the project in `dir`, with installs shown on the terminal.
 fn project(dir: &Path) -> Builder {
-    let built_with = BUILT_WITH.get().into_iter().flatten().cloned();
-    built_with.fold(Runtime::builder(), Builder::spec).project(dir).progress(terminal::progress())
+    let mut builder = Runtime::builder();
+    for spec in BUILT_WITH.get().into_iter().flatten() {
+        builder = builder.spec(spec.clone());
+    }
+    builder.project(dir).progress(terminal::progress())
+}
+
+/// Like [`project`], with the store in the folder that `--data` names, if it names one.
+fn project_with_data(dir: &Path, data: Option<PathBuf>) -> Builder {
+    match data {
+        Some(folder) => project(dir).data(folder),
+        None => project(dir),
+    }
 }

@@ -20,7 +20,9 @@ pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> Option<impl Layer<S>> 
     }
     // The exporter's blocking client cannot be made on a thread of the async runtime.
     let exporter = tokio::task::block_in_place(|| opentelemetry_otlp::SpanExporter::builder().with_http().build());
-    let exporter = exporter.inspect_err(|error| eprintln!("spans will not be exported: {error}")).ok()?;
+    let exporter = exporter
+        .inspect_err(|error| crate::stderr::print_line(format_args!("spans will not be exported: {error}")))
+        .ok()?;
     let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "hookyard".into());
     let provider = SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(name).build());
     let tracer = PROVIDER.get_or_init(|| provider.with_batch_exporter(exporter).build()).tracer("hookyard");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use hookyard::storage::Existing;
-use hookyard::{Builder, Runtime, StartError};
+use hookyard::{Runtime, StartError};
 use hookyard_server::Imported;
 use reqwest::Method;
 use tokio::fs::File;
@@ -44,7 +44,7 @@ impl Storage {
         if let Some(server) = Client::find(dir)?.filter(|_| self.data.is_none()) {
             return self.action.through(&server).await.map(|()| Exit::Done);
         }
-        let runtime = self.data.into_iter().fold(crate::project(dir), Builder::data).build().await?;
+        let runtime = crate::project_with_data(dir, self.data).build().await?;
         let outcome = self.action.on(&runtime).await;
         runtime.shutdown().await;
         outcome.map(|()| Exit::Done)
@@ -90,15 +90,15 @@ fn report(entries: u64) {
 async fn save<E: Into<anyhow::Error>>(export: impl Stream<Item = Result<Bytes, E>>, path: &Path) -> Result<()> {
     let saved = async {
         ensure!(!path.exists(), "it exists already");
-        let draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+        let temporary = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
         let (mut out, mut export) =
-            (BufWriter::new(File::from(draft.reopen()?)), std::pin::pin!(export.err_into::<anyhow::Error>()));
+            (BufWriter::new(File::from(temporary.reopen()?)), std::pin::pin!(export.err_into::<anyhow::Error>()));
         while let Some(piece) = export.try_next().await? {
             out.write_all(&piece).await?;
         }
         out.flush().await?;
         out.get_ref().sync_all().await?;
-        draft.persist_noclobber(path)?;
+        temporary.persist_noclobber(path)?;
         Ok(())
     };
     saved.await.with_context(|| format!("cannot export to {}", path.display()))

@@ -1,6 +1,8 @@
 //! Results on stdout; logs and progress on stderr.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io::{IsTerminal, Write};
+use std::panic::PanicHookInfo;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -8,6 +10,8 @@ use hookyard::install::{Progress, Step};
 use indicatif::{MultiProgress, ProgressBar};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::prelude::*;
+
+use crate::stderr;
 
 /// Every progress bar goes through this, so that log lines can be printed around them.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -32,7 +36,7 @@ impl Logs {
     /// A command that reports problems itself is `quiet`, so that they do not show twice.
     pub fn install(self, quiet: bool) {
         let usual = if quiet { "off" } else { "warn,hookyard=info" };
-        let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| AroundBars);
+        let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| stderr::Log);
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
@@ -44,18 +48,17 @@ impl Logs {
         #[cfg(feature = "otlp")]
         let subscriber = subscriber.with(crate::otlp::layer());
         subscriber.init();
+        std::panic::set_hook(Box::new(report_panic));
     }
 }
 
-struct AroundBars;
-
-impl Write for AroundBars {
-    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        BARS.suspend(|| std::io::stderr().write(line))
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
+/// Like Rust's own report, which would block on a stderr that nobody reads. A Rust plugin can panic on every call.
+fn report_panic(panic: &PanicHookInfo<'_>) {
+    let thread = std::thread::current();
+    stderr::print_line(format_args!("thread '{}' {panic}", thread.name().unwrap_or("<unnamed>")));
+    let backtrace = Backtrace::capture();
+    if backtrace.status() == BacktraceStatus::Captured {
+        stderr::print_line(backtrace);
     }
 }
 
@@ -65,7 +68,7 @@ pub fn progress() -> Progress {
     Progress::new(move |step| {
         let Ok(mut spinners) = spinners.lock() else { return };
         match step {
-            Step::Started(text) if BARS.is_hidden() => eprintln!("{text}"),
+            Step::Started(text) if BARS.is_hidden() => stderr::print_line(text),
             Step::Started(text) => {
                 let spinner = BARS.add(ProgressBar::new_spinner().with_message(text.to_owned()));
                 spinner.enable_steady_tick(Duration::from_millis(100));
@@ -82,6 +85,8 @@ pub fn progress() -> Progress {
 
 /// Prints a result. A reader that has gone, as `head` does, is no error.
 pub fn print(text: impl std::fmt::Display) {
+    // Where both go to one place, what was logged before the result shows before it.
+    stderr::flush();
     writeln!(std::io::stdout(), "{text}").ok();
 }
 

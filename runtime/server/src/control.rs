@@ -41,14 +41,14 @@ pub(crate) async fn location(State(runtime): State<Runtime>) -> Json<Location> {
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-pub(crate) struct Order {
+pub(crate) struct ControlPath {
     id: String,
     control: Control,
 }
 
 pub(crate) async fn control(
     State(runtime): State<Runtime>,
-    Path(Order { id, control }): Path<Order>,
+    Path(ControlPath { id, control }): Path<ControlPath>,
 ) -> Result<Json<Option<Status>>, Refusal> {
     runtime.admission().await?;
     runtime.control(&id, control).await?;

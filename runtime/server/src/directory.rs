@@ -9,10 +9,15 @@ use percent_encoding::percent_decode;
 /// Checks the query and the header.
 pub(crate) fn check_request(request: &Request, served: &Path) -> Result<(), Error> {
     let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-    let in_query = query.filter(|(name, _)| ["location[directory]", "directory"].contains(&&**name));
-    let in_header = request.headers().get_all("x-opencode-directory").iter();
-    let in_header = in_header.map(|value| percent_decode(value.as_bytes()).decode_utf8_lossy());
-    in_query.map(|(_, value)| value).chain(in_header).try_for_each(|asked| check(&asked, served))
+    for (name, value) in query {
+        if name == "location[directory]" || name == "directory" {
+            check(&value, served)?;
+        }
+    }
+    for value in request.headers().get_all("x-opencode-directory") {
+        check(&percent_decode(value.as_bytes()).decode_utf8_lossy(), served)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn check(asked: &str, served: &Path) -> Result<(), Error> {

@@ -65,8 +65,8 @@ impl Endpoint {
     pub fn open(self) -> Self {
         Self { is_open: true, ..self }
     }
-}
 
-pub(crate) fn mount(router: Router<Runtime>, endpoints: Vec<Endpoint>) -> Router<Runtime> {
-    endpoints.into_iter().fold(router, |router, endpoint| router.route(endpoint.path, endpoint.handler))
+    pub fn add_to(self, router: Router<Runtime>) -> Router<Runtime> {
+        router.route(self.path, self.handler)
+    }
 }

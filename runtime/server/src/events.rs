@@ -34,7 +34,8 @@ pub(crate) async fn stream(
 
     let connected = json!({ "id": id::ascending("evt"), "created": id::now(), "type": "server.connected", "data": {} });
     let events = events.into_stream().map(move |event| {
-        let _present = &responder;
+        // The stream owns this, so the client counts as somebody to ask until it hangs up.
+        let _responder = &responder;
         Event::default().json_data(Arc::as_ref(&event))
     });
     let events = futures::stream::iter([Event::default().json_data(connected)]).chain(events);

@@ -1,6 +1,7 @@
 //! `GET /metrics`. The core counts as it goes; this only reads its counters, when it is scraped.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::extract::State;
 use axum::http::header;
@@ -18,10 +19,21 @@ use prometheus_client::registry::Registry;
 
 use crate::reply::Refusal;
 
-/// The histograms' buckets end at these powers of two, in nanoseconds: from 128 ns to 69 s. So do some of the core's.
-const DOUBLINGS: std::ops::RangeInclusive<u32> = 7..=36;
+/// The histograms' buckets end at these powers of two, in nanoseconds: from 128 ns to 69 s. The core's finer buckets end
+/// there too, so each of them falls wholly into one of these.
+const BUCKET_EXPONENTS: std::ops::RangeInclusive<u32> = 7..=36;
+
+/// These outcomes are reported while they are still zero, so that Prometheus's `rate` sees the first of each.
+const PLUGIN_OUTCOMES: [ErrorKind; 4] = [ErrorKind::Rejected, ErrorKind::Errored, ErrorKind::Late, ErrorKind::Crashed];
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;
+
+static DROPPED_LOG_LINES: AtomicU64 = AtomicU64::new(0);
+
+/// Adds one to the metric `hookyard_log_dropped_lines_total`. The writer of the process's log calls this.
+pub fn count_dropped_log_line() {
+    DROPPED_LOG_LINES.fetch_add(1, Ordering::Relaxed);
+}
 
 pub(crate) async fn scrape(State(runtime): State<Runtime>) -> Result<impl IntoResponse, Refusal> {
     let (mut registry, mut body) = (Registry::with_prefix("hookyard"), String::new());
@@ -54,6 +66,11 @@ impl Collector for Metrics {
         let replays = NamedDomain::all(runtime)
             .map(|domain| (vec![("domain", domain.name())], ConstCounter::new(domain.replays())));
         family(out, "domain_replays", "Replays of a domain's transforms.", replays)?;
+
+        let help = "Log lines that were dropped because the log was not read fast enough.";
+        let dropped = ConstCounter::new(DROPPED_LOG_LINES.load(Ordering::Relaxed));
+        dropped.encode(out.encode_descriptor("log_dropped_lines", help, None, MetricType::Counter)?)?;
+
         plugins(out, &runtime.plugin().list())
     }
 }
@@ -62,20 +79,25 @@ fn calls(out: &mut DescriptorEncoder, name: &str, what: &str, readings: &[(Label
     let counts = readings.iter().map(|(labels, reading)| (labels.clone(), ConstCounter::new(reading.calls)));
     family(out, &format!("{name}_calls"), &format!("Calls of {what}, whatever came of them."), counts)?;
 
-    // The four outcomes of plugin code are there from the start, so that `rate` sees the first of each.
-    let outcomes = readings.iter().flat_map(|(labels, reading)| {
-        ErrorKind::ALL.into_iter().enumerate().filter_map(|(index, kind)| {
-            let count = reading.outcomes.iter().find(|(counted, _)| *counted == kind).map(|(_, count)| *count);
-            let labels = [labels, &[("outcome", kind.name())][..]].concat();
-            Some((labels, ConstCounter::new(count.or((index < 4).then_some(0))?)))
-        })
-    });
+    let mut outcomes = Vec::new();
+    for (labels, reading) in readings {
+        for kind in ErrorKind::ALL {
+            let count = match reading.outcomes.iter().find(|(counted, _)| *counted == kind) {
+                Some((_, count)) => *count,
+                None if PLUGIN_OUTCOMES.contains(&kind) => 0,
+                None => continue,
+            };
+            let mut labels = labels.clone();
+            labels.push(("outcome", kind.name()));
+            outcomes.push((labels, ConstCounter::new(count)));
+        }
+    }
     family(out, &format!("{name}_outcomes"), &format!("Calls of {what} that did not pass, by outcome."), outcomes)?;
 
     let (name, help) = (format!("{name}_duration_seconds"), format!("How long a sample of the calls of {what} took."));
     let mut histograms = out.encode_descriptor(&name, &help, None, MetricType::Histogram)?;
     for (labels, reading) in readings.iter().filter(|(_, reading)| reading.calls > 0) {
-        let limits = DOUBLINGS.map(|doubling| (1u64 << doubling) as f64 / 1e9).chain([f64::INFINITY]);
+        let limits = BUCKET_EXPONENTS.map(|exponent| (1u64 << exponent) as f64 / 1e9).chain([f64::INFINITY]);
         let mut buckets: Vec<_> = limits.map(|limit| (limit, 0)).collect();
         for (limit, count) in &reading.timings {
             let bucket = buckets.partition_point(|(end, _)| *end < limit.as_nanos() as f64 / 1e9);

@@ -27,7 +27,7 @@ pub(crate) fn endpoints(runtime: &Runtime) -> impl Iterator<Item = Endpoint> {
                                   body: Result<Body, Refusal>| {
             let schema = schema.get_or_init(|| (route.input)(&mut schemars::SchemaGenerator::default()).to_value());
             let (Path(path), Body(body)) = (path.map_err(|refusal| refusal.0)?, body.map_err(|refusal| refusal.0)?);
-            let input = gather(schema, &query.unwrap_or_default(), &body, path)?;
+            let input = merge_input(schema, &query.unwrap_or_default(), &body, path)?;
             serve(&runtime, &operation, &input).await.map_err(|error| Tagged::of(name, &input, error))
         };
         let endpoint = Endpoint::new(name, route.method, route.path, handler);
@@ -36,7 +36,7 @@ pub(crate) fn endpoints(runtime: &Runtime) -> impl Iterator<Item = Endpoint> {
 }
 
 /// An operation's input is the query, the body and the path's parameters in one object.
-fn gather(schema: &Value, query: &str, body: &Payload, path: HashMap<String, String>) -> Result<Value, Error> {
+fn merge_input(schema: &Value, query: &str, body: &Payload, path: HashMap<String, String>) -> Result<Value, Error> {
     let mut input = Value::Object(Object::new());
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         let is_list = schema["properties"][&*name].get("items").is_some();
@@ -50,11 +50,13 @@ fn gather(schema: &Value, query: &str, body: &Payload, path: HashMap<String, Str
     let body: Option<Object> = body.decode().map_err(|error| error.within("malformed body"))?;
     // OpenCode's Effect client sends null for what was left out. Only a field of any type can mean it.
     let is_free_form = |field: &Value| field.get("type").or(field.get("$ref")).is_none();
-    let is_given =
-        |(name, value): &(String, Value)| !value.is_null() || schema["properties"].get(name).is_some_and(is_free_form);
-    let body = body.into_iter().flatten().filter(is_given);
-    for (name, value) in body.chain(path.into_iter().map(|(name, value)| (name, value.into()))) {
-        input[name] = value;
+    for (name, value) in body.unwrap_or_default() {
+        if !value.is_null() || schema["properties"].get(&name).is_some_and(is_free_form) {
+            input[name] = value;
+        }
+    }
+    for (name, value) in path {
+        input[name] = value.into();
     }
     Ok(input)
 }

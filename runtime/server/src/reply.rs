@@ -59,22 +59,14 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     }
 }
 
-/// A request's body, whatever its content type says. One that declares too great a length is refused unread.
+/// A request's body, whatever its content type says. [`crate::body`] has received it and checked its size.
 pub(crate) struct Body(pub Payload);
 
 impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let too_large =
-            || Refusal(ErrorKind::TooLarge.because(format!("a body may have at most {} MiB", MAX_BYTES >> 20)));
-        if axum::body::HttpBody::size_hint(request.body()).lower() > MAX_BYTES as u64 {
-            return Err(too_large());
-        }
-        match Bytes::from_request(request, state).await {
-            Ok(bytes) => Ok(Self(Payload::from_outside(bytes))),
-            Err(rejection) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
-            Err(rejection) => Err(Refusal(ErrorKind::Invalid.because(rejection.body_text()))),
-        }
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let bytes = axum::body::to_bytes(request.into_body(), MAX_BYTES).await;
+        Ok(Self(Payload::from_outside(bytes.map_err(|error| ErrorKind::Invalid.because(error))?)))
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn all(runtime: &Runtime) -> Vec<Endpoint> {
         Endpoint::new("location.get", "GET", "/api/location", control::location).gives(Location::json_schema, Bare),
         Endpoint::new("status", "GET", "/api/status", control::status).gives(control::Report::json_schema, Bare),
         Endpoint::new("plugin.control", "POST", "/api/plugin/{id}/{control}", control::control)
-            .takes(control::Order::json_schema)
+            .takes(control::ControlPath::json_schema)
             .gives(Option::<Status>::json_schema, Bare),
         Endpoint::new("storage.export", "GET", "/api/storage", storage::export).gives_text(storage::MEDIA_TYPE),
         Endpoint::new("storage.import", "POST", "/api/storage", storage::import)

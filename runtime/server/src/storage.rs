@@ -5,13 +5,14 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use futures::TryStreamExt;
+use futures::StreamExt;
 use hookyard::Runtime;
 use hookyard::storage::Existing;
 use serde::{Deserialize, Serialize};
-use tokio::io::{copy, duplex, sink};
-use tokio_util::io::StreamReader;
+use tokio::io::{AsyncWriteExt, duplex};
+use tokio::time::timeout;
 
+use crate::body::MAX_LAG;
 use crate::reply::Refusal;
 
 pub(crate) const MEDIA_TYPE: &str = "application/jsonl";
@@ -28,13 +29,14 @@ pub(crate) async fn export(State(runtime): State<Runtime>) -> Result<impl IntoRe
 }
 
 pub(crate) async fn import(State(runtime): State<Runtime>, body: Body) -> Result<Json<Imported>, Refusal> {
-    let mut body = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-    let (mut inlet, archive) = duplex(64 << 10);
-    // A client that is still sending would see a broken connection instead of the refusal.
+    let mut chunks = body.into_data_stream();
+    let (mut writer, archive) = duplex(64 << 10);
+    // If the sender stops, the import sees an archive that is cut short, and refuses it.
     let receive = async move {
-        if copy(&mut body, &mut inlet).await.is_err() {
-            drop(inlet);
-            copy(&mut body, &mut sink()).await.ok();
+        while let Ok(Some(Ok(chunk))) = timeout(MAX_LAG, chunks.next()).await {
+            // Writing fails once the import has refused the archive. The rest is still read, because a client that is
+            // sending would otherwise see a broken connection instead of the refusal.
+            writer.write_all(&chunk).await.ok();
         }
     };
     let (entries, ()) = tokio::join!(runtime.import(archive, Existing::Keep), receive);

@@ -90,7 +90,8 @@ impl Host {
             Self::Own(runtime) => {
                 let responder = types.contains(&super::ASKED).then(|| runtime.permission().register_responder());
                 let events = runtime.event().subscribe_to(types).into_stream().map(move |event| {
-                    let _present = &responder;
+                    // The stream owns this, so there is somebody to ask until the stream is dropped.
+                    let _responder = &responder;
                     Ok(Event { kind: event.kind.clone(), data: event.data.clone() })
                 });
                 Ok(events.boxed())

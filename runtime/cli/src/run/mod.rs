@@ -65,7 +65,7 @@ impl Run {
             outcome = self.converse(&host, &mut session) => outcome,
             () = stop => Ok(Exit::Interrupted),
         };
-        let tidy = async {
+        let clean_up = async {
             if let (Some(id), Ok(Exit::Interrupted) | Err(_)) = (session, &outcome) {
                 host.call("session.interrupt", json!({ "sessionID": id })).await.ok();
                 host.call("session.wait", json!({ "sessionID": id })).await.ok();
@@ -73,11 +73,11 @@ impl Run {
             host.close().await;
         };
         tokio::select! {
-            () = tidy => {}
+            () = clean_up => {}
             () = stop_signal()? => {}
         }
         if matches!(outcome, Ok(Exit::Interrupted)) {
-            eprintln!("interrupted");
+            crate::stderr::print_line("interrupted");
         }
         outcome
     }

@@ -6,14 +6,16 @@ use std::io::{IsTerminal, Write};
 use hookyard::permission::Request;
 use serde_json::Value;
 
+use crate::stderr;
+
 /// How many characters of a tool's input or error are shown.
-const GLIMPSE: usize = 200;
+const PREVIEW_CHARS: usize = 200;
 
 #[derive(Default)]
 pub struct Screen {
     /// Whether the answer has left a line unfinished.
     is_in_answer: bool,
-    /// Whether a question has.
+    /// Whether a question has left a line unfinished.
     is_in_question: bool,
     /// The tool of each call, by the call's id.
     tools: HashMap<String, String>,
@@ -27,8 +29,8 @@ impl Screen {
             "session.text.delta" => self.say(text("/delta")),
             "session.text.ended" => self.end_line(),
             "session.tool.input.started" => drop(self.tools.insert(text("/id").into(), text("/name").into())),
-            "session.tool.called" => self.note(&format!("> {tool} {}", glimpse(&data["input"].to_string()))),
-            "session.tool.failed" => self.note(&format!("! {tool}: {}", glimpse(text("/error/message")))),
+            "session.tool.called" => self.note(&format!("> {tool} {}", preview(&data["input"].to_string()))),
+            "session.tool.failed" => self.note(&format!("! {tool}: {}", preview(text("/error/message")))),
             "session.compaction.started" => self.note("compacting the conversation"),
             "session.retry.scheduled" => {
                 let seconds =
@@ -41,7 +43,7 @@ impl Screen {
 
     pub fn note(&mut self, text: &str) {
         self.end_line();
-        writeln!(std::io::stderr(), "{}", harmless(text)).ok();
+        stderr::print_line(without_control_characters(text));
     }
 
     /// What is asked about is shown whole, and quoted, so that no part of it can pass for the question.
@@ -50,12 +52,8 @@ impl Screen {
         let resources: String = resources.map(|resource| format!(" {resource:?}")).collect();
         let reason = message.as_ref().map(|message| format!(" ({})", message.escape_debug())).unwrap_or_default();
         self.end_line();
-        write!(
-            std::io::stderr(),
-            "Allow {}{resources}{reason}? [y]es, [a]lways, [N]o: ",
-            check.action.action.escape_debug()
-        )
-        .ok();
+        let action = check.action.action.escape_debug();
+        stderr::print(format_args!("Allow {action}{resources}{reason}? [y]es, [a]lways, [N]o: "));
         self.is_in_question = true;
     }
 
@@ -65,8 +63,10 @@ impl Screen {
     }
 
     fn say(&mut self, text: &str) {
+        // Notes and the answer may share a terminal, where they must show in order.
+        stderr::flush();
         let mut out = std::io::stdout();
-        let shown = if out.is_terminal() { harmless(text) } else { text.into() };
+        let shown = if out.is_terminal() { without_control_characters(text) } else { text.into() };
         out.write_all(shown.as_bytes()).and_then(|()| out.flush()).ok();
         self.is_in_answer = !text.ends_with('\n');
     }
@@ -76,7 +76,7 @@ impl Screen {
             self.say("\n");
         }
         if std::mem::take(&mut self.is_in_question) {
-            writeln!(std::io::stderr()).ok();
+            stderr::print("\n");
         }
     }
 }
@@ -87,14 +87,14 @@ impl Drop for Screen {
     }
 }
 
-fn glimpse(text: &str) -> String {
-    match text.char_indices().nth(GLIMPSE) {
+fn preview(text: &str) -> String {
+    match text.char_indices().nth(PREVIEW_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }
 }
 
 /// A model's text must not drive the terminal.
-fn harmless(text: &str) -> String {
+fn without_control_characters(text: &str) -> String {
     text.chars().filter(|one| !one.is_control() || matches!(one, '\n' | '\t')).collect()
 }

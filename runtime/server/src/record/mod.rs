@@ -5,28 +5,36 @@ mod mask;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Once;
-use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Once};
 use std::thread::JoinHandle;
 
 use hookyard::wire::Payload;
 use hookyard::{Context, Error, ErrorKind};
 use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use mask::mask;
 
-/// How many events may wait to be written. Further ones are left out, since a recording must not slow the traffic.
-const QUEUE: usize = 256;
+/// How many bytes may wait to be written. Further events are left out, since a recording must not slow the traffic.
+const QUEUE_BYTES: usize = hookyard::wire::MAX_BYTES;
 
 /// Recording stops when the file is this long, so that one left on cannot fill the disk.
 const MAX_BYTES: u64 = 1 << 30;
 
-/// An event and its hook, or the end of the recording.
-type Entry = Option<(&'static str, Payload)>;
+enum Entry {
+    /// The permit is the event's share of [`QUEUE_BYTES`].
+    Event {
+        hook: &'static str,
+        event: Payload,
+        _room: OwnedSemaphorePermit,
+    },
+    End,
+}
 
 /// A recording under way. Dropping it writes what is queued, and ends it.
 pub struct Recording {
-    queue: SyncSender<Entry>,
+    queue: Sender<Entry>,
     writer: Option<JoinHandle<()>>,
 }
 
@@ -37,10 +45,14 @@ impl Recording {
     pub fn start(ctx: &Context, path: &Path) -> Result<Self, Error> {
         let cannot = |error| ErrorKind::Invalid.because(format!("cannot record to {}: {error}", path.display()));
         let file = hookyard::unix::private_log(path).map_err(cannot)?;
-        let (queue, entries) = sync_channel(QUEUE);
+        let (queue, entries) = channel();
+        let room = Arc::new(Semaphore::new(QUEUE_BYTES));
         let (sender, warning) = (queue.clone(), Once::new());
         ctx.hooks().tap(move |hook, event| {
-            if let Err(TrySendError::Full(_)) = sender.try_send(Some((hook, event))) {
+            let bytes = u32::try_from(event.json.len()).unwrap_or(u32::MAX);
+            if let Ok(permit) = room.clone().try_acquire_many_owned(bytes) {
+                sender.send(Entry::Event { hook, event, _room: permit }).ok();
+            } else {
                 warning.call_once(|| tracing::warn!("events come faster than they can be recorded; some are left out"));
             }
         })?;
@@ -56,14 +68,16 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.queue.send(None).ok();
-        self.writer.take().map(JoinHandle::join);
+        self.queue.send(Entry::End).ok();
+        if let Some(writer) = self.writer.take() {
+            writer.join().ok();
+        }
     }
 }
 
 fn write_all(mut file: File, entries: Receiver<Entry>) -> io::Result<()> {
     let mut length = file.metadata()?.len();
-    while let Ok(Some((hook, event))) = entries.recv() {
+    while let Ok(Entry::Event { hook, event, .. }) = entries.recv() {
         // An event too deep to be read here could not be replayed either.
         let Ok(mut event) = event.decode::<Value>() else { continue };
         mask(&mut event);

@@ -55,10 +55,11 @@ async fn every_route_refuses_another_directory() {
 async fn every_error_is_json() {
     let project = Project::new().await;
     let server = project.serve().await;
-    let too_deep = json!({ "metadata": "deep" }).to_string().replace("\"deep\"", &"[".repeat(100_000));
+    let too_deep = json!({ "metadata": "deep" }).to_string().replace("\"deep\"", &"[".repeat(50_000));
     for (method, path, body, expected) in [
         ("GET", "/absent", "", 404),
         ("PUT", "/api/session", "", 405),
+        ("PUT", "/api/storage", "", 405),
         ("POST", "/healthz", "", 405),
         ("GET", "/api/agent/%ff", "", 400),
         ("POST", "/api/hook/%ff", "{}", 400),

@@ -1,7 +1,10 @@
 //! The HTTP API, against a server that runs `http/fixture.ts`.
 
+mod bodies;
+mod connections;
 mod fuzz;
 mod guards;
+mod unread_log;
 
 use crate::project::{Project, Ran};
 

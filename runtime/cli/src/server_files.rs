@@ -11,14 +11,15 @@ use secrecy::SecretString;
 pub const PASSWORD_VARIABLE: &str = "OPENCODE_SERVER_PASSWORD";
 
 /// The files, in the project's usual data folder, through which commands find its server.
-pub struct Rendezvous(PathBuf);
+pub struct ServerFiles(PathBuf);
 
-/// Says where the server listens, for as long as it is kept. It holds a lock, so one left by a kill is known as stale.
+/// The file with the server's URL. It is locked until this is dropped, so a file without a lock is known to be left over
+/// from a server that has ended.
 pub struct Announcement {
     _locked: fs::File,
 }
 
-impl Rendezvous {
+impl ServerFiles {
     pub fn of_project(dir: &Path) -> Result<Self> {
         Ok(Self(hookyard::data_folder(dir)?))
     }
@@ -41,7 +42,7 @@ impl Rendezvous {
             let mut random = [0; 16];
             getrandom::fill(&mut random).map_err(|error| anyhow!("no randomness for a password: {error}"))?;
             // If another process has got there first, its password is the one.
-            self.draft(&format!("{:032x}\n", u128::from_ne_bytes(random)))?.persist_noclobber(&path).ok();
+            self.temporary_file(&format!("{:032x}\n", u128::from_ne_bytes(random)))?.persist_noclobber(&path).ok();
         }
         let password = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
         match password.trim() {
@@ -51,9 +52,9 @@ impl Rendezvous {
     }
 
     pub fn announce(&self, url: &str) -> Result<Announcement> {
-        let draft = self.draft(url)?;
-        draft.as_file().lock()?;
-        Ok(Announcement { _locked: draft.persist(self.0.join("server"))? })
+        let file = self.temporary_file(url)?;
+        file.as_file().lock()?;
+        Ok(Announcement { _locked: file.persist(self.0.join("server"))? })
     }
 
     pub fn announced(&self) -> Option<Url> {
@@ -62,10 +63,10 @@ impl Rendezvous {
     }
 
     /// A temporary file can be read only by its owner, and keeps that mode when it is put in place.
-    fn draft(&self, text: &str) -> Result<tempfile::NamedTempFile> {
+    fn temporary_file(&self, text: &str) -> Result<tempfile::NamedTempFile> {
         fs::create_dir_all(&self.0).with_context(|| self.0.display().to_string())?;
-        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-        draft.write_all(text.as_bytes())?;
-        Ok(draft)
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file)
     }
 }
