@@ -27,8 +27,9 @@ pub(crate) fn endpoints(runtime: &Runtime) -> impl Iterator<Item = Endpoint> {
                                   body: Result<Body, Refusal>| {
             let schema = schema.get_or_init(|| (route.input)(&mut schemars::SchemaGenerator::default()).to_value());
             let (Path(path), Body(body)) = (path.map_err(|refusal| refusal.0)?, body.map_err(|refusal| refusal.0)?);
-            let input = merge_input(schema, &query.unwrap_or_default(), &body, path)?;
-            serve(&runtime, &operation, &input).await.map_err(|error| Tagged::of(name, &input, error))
+            let input = merge_input(schema, &query.unwrap_or_default(), body, path)?;
+            let identifiers = Tagged::identifiers(&input);
+            serve(&runtime, &operation, input).await.map_err(|error| Tagged::of(name, &identifiers, error))
         };
         let endpoint = Endpoint::new(name, route.method, route.path, handler);
         Some(endpoint.takes(route.input).gives(route.output, wrap))
@@ -36,7 +37,7 @@ pub(crate) fn endpoints(runtime: &Runtime) -> impl Iterator<Item = Endpoint> {
 }
 
 /// An operation's input is the query, the body and the path's parameters in one object.
-fn merge_input(schema: &Value, query: &str, body: &Payload, path: HashMap<String, String>) -> Result<Value, Error> {
+fn merge_input(schema: &Value, query: &str, body: Payload, path: HashMap<String, String>) -> Result<Value, Error> {
     let mut input = Value::Object(Object::new());
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         let is_list = schema["properties"][&*name].get("items").is_some();
@@ -61,9 +62,12 @@ fn merge_input(schema: &Value, query: &str, body: &Payload, path: HashMap<String
     Ok(input)
 }
 
-async fn serve(runtime: &Runtime, operation: &Operation, input: &Value) -> Result<Response, Error> {
+async fn serve(runtime: &Runtime, operation: &Operation, input: Value) -> Result<Response, Error> {
     directory::check(input["location"]["directory"].as_str().unwrap_or_default(), &runtime.location().directory)?;
+    let payload = Payload::plain(&input)?;
+    // The operation parses the input again, and one parsed copy of a large input is enough.
+    drop(input);
     runtime.admission().await?;
-    let answer = operation.serve(runtime, Payload::plain(input)?).await?;
+    let answer = operation.serve(runtime, payload).await?;
     Ok(if answer.json.is_empty() { StatusCode::NO_CONTENT.into_response() } else { reply::json(answer.json) })
 }

@@ -31,7 +31,13 @@ impl Tagged {
         Self(status, json!({ "_tag": tag, "message": error.to_string(), "error": error }))
     }
 
-    /// How an operation with this input failed.
+    /// The fields of an operation's input that [`Tagged::of`] may repeat in an error.
+    pub fn identifiers(input: &Value) -> Value {
+        let fields = ["integrationID", "methodID", "model", "name"];
+        fields.into_iter().map(|field| (field, input[field].clone())).collect()
+    }
+
+    /// How an operation failed. Of its input, only the [`Tagged::identifiers`] are needed.
     pub fn of(operation: &str, input: &Value, error: Error) -> Self {
         use ErrorKind::*;
         if let ("rpc.call", Some(Ok(rpc))) = (operation, error.data().map(RpcError::deserialize)) {

@@ -125,7 +125,8 @@ async fn an_event_of_32_mb_crosses_a_worker_and_one_past_the_limits_is_refused()
     };
     assert_eq!(send(format!("\"{}\"", "é".repeat(16 << 20))).await.1["data"]["tool"], (16 << 20).to_string());
     assert_eq!(send("[".repeat(120) + &"]".repeat(120)).await.0, 200);
-    assert_eq!(send("[".repeat(100_000)).await.0, 400);
+    assert_eq!(send("[".repeat(50_000)).await.0, 400);
+    assert_eq!(send("[".repeat(100_000)).await.0, 413);
 
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let mut socket = tokio::net::TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();

@@ -97,8 +97,11 @@ async fn unfinished_large_bodies_fill_only_their_own_budget() {
     assert_eq!(post(&server, HOOK, text_event(5 * MIB)).await.0, 200);
 
     let most = vec![b' '; 63 * MIB];
-    let unfinished = join_all((0..4).map(|_| begin(&server, 64 * MIB, &most))).await;
+    let mut unfinished = join_all((0..3).map(|_| begin(&server, 64 * MIB, &most))).await;
+    // Whichever body crosses the limit is refused. That may be an unfinished one whose end is still on its way.
     until("large bodies are refused", async || {
+        unfinished.push(begin(&server, 64 * MIB, &most).await);
+        tokio::time::sleep(Duration::from_millis(200)).await;
         post(&server, HOOK, text_event(5 * MIB)).await.1["error"]["type"] == "overloaded"
     })
     .await;
