@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::hub::Hub;
 use crate::planner::{Blame, Report};
 use crate::plugin::{Instance, Settings};
+use crate::wire::Payload;
 use crate::{Error, ErrorKind, Object, Result};
 
 /// A plugin's way into the runtime. Whatever is registered through it ends when this run of the plugin does.
@@ -57,11 +58,15 @@ impl Context {
     /// The plugin's options, as a type of its own. An error names the field.
     pub fn options<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let options: &Object = self.guest.as_deref().unwrap_or(&self.settings().options);
-        serde_path_to_error::deserialize(options).map_err(|error| ErrorKind::Invalid.because(error).within("options"))
+        Payload::plain(options)?.decode_generated().map_err(|error| error.within("options"))
     }
 
     /// Runs a task until the plugin stops. If it fails or panics, the plugin has crashed.
     pub fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) {
+        self.spawn_boxed(task.boxed());
+    }
+
+    fn spawn_boxed(&self, task: BoxFuture<'static, Result<()>>) {
         let instance = self.instance.clone();
         let task = async move {
             match crate::plugin::catch(task).await {

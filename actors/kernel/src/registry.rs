@@ -70,7 +70,20 @@ impl Registry {
         &self.hooks
     }
 
+    /// The names of the domains so far.
+    pub fn domain_names(&self) -> Vec<&'static str> {
+        self.domains.iter().map(|domain| domain.name).collect()
+    }
+
+    /// The names of the operations so far.
+    pub fn operation_names(&self) -> Vec<&'static str> {
+        self.operations.iter().map(|operation| operation.name).collect()
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
+        if let Some(name) = self.hooks.all().map(|hook| hook.name()).find(|name| !name.contains('.')) {
+            return Err(ErrorKind::Invalid.because(format!("the hook \"{name}\" needs a name of the form domain.name")));
+        }
         check_distinct("hooks", self.hooks.all().map(|hook| hook.name()))?;
         check_distinct("domains", self.domains.iter().map(|domain| domain.name))?;
         check_distinct("operations", self.operations.iter().map(|operation| operation.name))?;

@@ -5,7 +5,7 @@ mod built_in;
 use std::path::Path;
 
 use bytes::Bytes;
-use hookyard::hook::NamedHook;
+use hookyard::hook::{HookTable, NamedHook};
 use hookyard::plugin::Status;
 use hookyard::wire::Payload;
 use hookyard::{Error, ErrorKind};
@@ -30,8 +30,11 @@ struct Recorded<'a> {
 }
 
 impl Case {
-    /// Realistic events for a hook: one case for each size that they come in.
+    /// Realistic events for a hook: one case for each size that they come in. An embedder's own hook has none.
     pub fn built_in(hook: NamedHook) -> Vec<Self> {
+        if hookyard::hook::built_in().find(hook.name()).is_err() {
+            return Vec::new();
+        }
         let case = |(size, event): (&str, serde_json::Value)| Self {
             hook,
             name: size.into(),
@@ -49,7 +52,7 @@ impl Case {
     /// Reads one event, or JSON Lines of them: one case for each hook in the file.
     ///
     /// A line is either an event of `hook`, or `{ "hook", "event" }`. With a `hook`, the lines of others are left out.
-    pub fn from_file(file: &Path, hook: Option<NamedHook>) -> Result<Vec<Self>, Error> {
+    pub fn from_file(file: &Path, hooks: &HookTable, hook: Option<NamedHook>) -> Result<Vec<Self>, Error> {
         let invalid = |cause: &dyn std::fmt::Display| ErrorKind::Invalid.because(cause).within(file.display());
         let text = Payload::from_outside(std::fs::read(file).map_err(|error| invalid(&error))?).json;
         let name = file.file_name().unwrap_or_default().display().to_string();
@@ -63,7 +66,7 @@ impl Case {
                 ErrorKind::Invalid.because(error).within(format_args!("{}:{line}", file.display()))
             };
             let (its_hook, event) = match serde_json::from_str::<Recorded>(value.get()) {
-                Ok(recorded) => (hookyard::hook::built_in().find(&recorded.hook).map_err(here)?, recorded.event),
+                Ok(recorded) => (hooks.find(&recorded.hook).map_err(here)?, recorded.event),
                 Err(_) => {
                     let unnamed = "this event does not say which hook it is for; name the hook on the command line";
                     (hook.ok_or_else(|| here(ErrorKind::Invalid.because(unnamed)))?, value)

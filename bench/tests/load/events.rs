@@ -5,6 +5,7 @@ fn read(text: &str, hook: Option<&str>) -> Result<Vec<Case>, String> {
     std::fs::write(folder.path().join("events.jsonl"), text).unwrap();
     Case::from_file(
         &folder.path().join("events.jsonl"),
+        &hookyard::hook::built_in(),
         hook.map(|hook| hookyard::hook::built_in().find(hook).unwrap()),
     )
     .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))

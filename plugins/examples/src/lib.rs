@@ -1,5 +1,7 @@
 //! Small Rust plugins to copy, one for each kind of stage. The script ones are in `project/`.
 
+pub mod deploy;
+
 use std::collections::HashMap;
 
 use hookyard::prelude::*;

@@ -24,7 +24,11 @@ pub(crate) struct Greeting<'a> {
     pub app: App,
     pub location: &'a Location,
     /// The paths of the context's calls, such as `agent.get`.
-    pub operations: Vec<&'a str>,
+    pub operations: &'a [&'static str],
+    /// The names of the hooks, such as `tool.execute.before`.
+    pub hooks: &'a [&'static str],
+    /// The domains that the embedding program has added.
+    pub own_domains: &'a [&'static str],
     /// The folder of the packages that the host supplies.
     pub provided: &'a Path,
     /// The built-in tools that OpenCode 1 knows by other names.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 
 use hookyard_api::Location;
 use hookyard_api::domains::tool::v1;
+use hookyard_kernel::Registry;
 use hookyard_kernel::wire::{MARKER, MAX_BYTES};
 use include_dir::{Dir, include_dir};
 use parking_lot::Mutex;
@@ -28,6 +29,9 @@ struct Pool {
     toolchain: Toolchain,
     bundle: PathBuf,
     location: Location,
+    operations: Vec<&'static str>,
+    hooks: Vec<&'static str>,
+    own_domains: Vec<&'static str>,
     shared: Mutex<HashMap<String, Weak<Worker>>>,
 }
 
@@ -42,7 +46,9 @@ pub(crate) struct Worker {
 
 impl Scripts {
     /// Bundles the worker's source into the cache, unless that has been done.
-    pub async fn new(toolchain: Toolchain, location: Location) -> Result<Self, InstallError> {
+    ///
+    /// `own` has what the embedding program adds to the built-in hooks, domains and operations.
+    pub async fn new(toolchain: Toolchain, location: Location, own: &Registry) -> Result<Self, InstallError> {
         let (mut files, mut folders) = (Vec::new(), vec![&SOURCE]);
         while let Some(folder) = folders.pop() {
             folders.extend(folder.dirs());
@@ -50,7 +56,10 @@ impl Scripts {
         }
         files.sort_unstable();
         let bundle = toolchain.bundle("worker", &files, "main.ts").await?;
-        Ok(Self(Arc::new(Pool { toolchain, bundle, location, shared: Mutex::default() })))
+        let operations = hookyard_sessions::built_in_operations().into_keys().chain(own.operation_names()).collect();
+        let hooks = hookyard_api::hook::built_in().all().chain(own.hooks().all()).map(|hook| hook.name()).collect();
+        let own_domains = own.domain_names();
+        Ok(Self(Arc::new(Pool { toolchain, bundle, location, operations, hooks, own_domains, shared: Mutex::default() })))
     }
 
     /// Bun and the packages that the host supplies.
@@ -98,7 +107,9 @@ impl Scripts {
             max_bytes: MAX_BYTES,
             app: App { name: "hookyard", version: env!("CARGO_PKG_VERSION"), channel: "stable" },
             location: &self.0.location,
-            operations: hookyard_sessions::built_in_operations().into_keys().collect(),
+            operations: &self.0.operations,
+            hooks: &self.0.hooks,
+            own_domains: &self.0.own_domains,
             provided: &self.0.toolchain.provided,
             v1_tools: v1::TOOLS,
         }

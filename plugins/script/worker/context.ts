@@ -1,6 +1,6 @@
 // The context that a plugin gets. Its plain calls come from the host's table of operations.
 import { addAliases } from "./aliases.ts"
-import { domains } from "./domains/mod.ts"
+import { allDomains } from "./domains/mod.ts"
 import { runTransform } from "./drafts.ts"
 import { handler } from "./hooks/run.ts"
 import { host } from "./host.ts"
@@ -8,8 +8,6 @@ import type { Callback, Plugin } from "./plugin.ts"
 import { Export } from "./values.ts"
 
 export type Members = Record<string, unknown>
-
-const HAVE_HOOKS = ["tool", "shell", "permission", "session"]
 
 /** The object at this path under `root`, made if need be. */
 export const section = (root: Members, ...path: string[]): Members =>
@@ -22,13 +20,13 @@ export function createContext(plugin: Plugin, options: Members): Members {
     section(context, ...path.slice(0, -1))[path.at(-1) ?? ""] = (input?: unknown, options?: { signal?: AbortSignal }) =>
       plugin.flavour.lift(async (caller) => (await plugin.call(operation, input, caller)) ?? undefined, options?.signal)
   }
-  for (const domain of HAVE_HOOKS) {
+  for (const domain of new Set(host.hooks.map((name) => name.slice(0, name.indexOf("."))))) {
     section(context, domain).hook = (hook: string, callback: Callback, scope?: { providerID?: string }) => {
       const name = `${domain}.${hook}`
       return plugin.register("hook", { name, function: handler(plugin, name, callback), provider: scope?.providerID })
     }
   }
-  for (const [name, { editor, extend }] of Object.entries(domains)) {
+  for (const [name, { editor, extend }] of Object.entries(allDomains())) {
     const members = section(context, name)
     if (editor) {
       members.reload = () => plugin.flavour.lift(() => plugin.call("reload", name))

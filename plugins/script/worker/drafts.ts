@@ -72,7 +72,7 @@ export class Drafts {
 
   write(verb: string, path: string, key = "", value: unknown = null, entryNumber = 0): void {
     this.assertOpen()
-    if (verb !== "put" && verb !== "restrict") for (const [row, table] of this.updated) table.writeBack(row)
+    if (verb !== "put") for (const [row, table] of this.updated) table.writeBack(row)
     if (this.batch.length >= EARLY_BATCH) {
       const { attachments, body } = this.take()
       post(format("call", 0, "", attachments, body))
@@ -138,7 +138,6 @@ export class Table<T> {
   private isComplete = false
   /** Whether it also has every row exactly as the host does. */
   private isExact = false
-  private restricts = false
   private singleReads = 0
 
   constructor(
@@ -148,7 +147,6 @@ export class Table<T> {
   ) {}
 
   readonly list = (): T[] => {
-    this.restrict()
     if (!this.isExact) this.fetchAll()
     return Array.from(this.rows.values(), (row) => this.present(row))
   }
@@ -189,8 +187,6 @@ export class Table<T> {
     const value = this.toWire(row.draft as T)
     const text = JSON.stringify(value)
     if (text === row.text) return
-    // A change in place to what `get` gave is as much a restriction as an update.
-    if (row.epoch >= 0) this.restrict()
     row.text = text
     // Without functions, the text that was compared is the text to send.
     const isPlain = !this.codec.toWire && row.parse === JSON.parse
@@ -204,10 +200,7 @@ export class Table<T> {
   private find(key: string, verb: "get" | "open"): Row | undefined {
     this.drafts.assertOpen()
     let row = this.rows.get(key)
-    if (row?.epoch === this.epoch) {
-      if (verb === "open") this.restrict()
-      return row
-    }
+    if (row?.epoch === this.epoch) return row
     if (!row && this.isComplete && verb === "get") return undefined
     if (row) this.writeBack(row)
     this.drafts.write(verb, this.path, key)
@@ -266,10 +259,5 @@ export class Table<T> {
 
   private toWire(value: T): unknown {
     return this.codec.toWire ? this.codec.toWire(value) : value
-  }
-
-  private restrict(): void {
-    if (!this.restricts) this.drafts.write("restrict", this.path)
-    this.restricts = true
   }
 }

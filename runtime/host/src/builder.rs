@@ -208,7 +208,7 @@ impl Builder {
 
     pub(crate) async fn scripts(&self, location: &Location) -> Result<Scripts, StartError> {
         let cache = self.cache.clone().map_or_else(cache_dir, Ok)?;
-        Ok(Scripts::new(Toolchain::ensure(&cache, &self.progress).await?, location.clone()).await?)
+        Ok(Scripts::new(Toolchain::ensure(&cache, &self.progress).await?, location.clone(), &self.registry).await?)
     }
 }
 

@@ -22,6 +22,7 @@ mod http;
 mod in_force;
 mod link;
 mod observability;
+mod own_hooks;
 mod reload;
 mod replicas;
 mod rights;

@@ -4,27 +4,25 @@
 //! readers keep the last snapshot, which has all that the plugin added, changed and removed. Once the required plugins
 //! here have changed, that snapshot is *outdated*, and readers wait for the next one or are refused.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 
 use actix::prelude::*;
 use tokio::sync::oneshot;
 
-use super::Editor;
-use super::published::Published;
-use super::replay::{self, Transform};
+use super::published::{AnyPublished, AnySnapshot};
+use super::replay::Transform;
 use crate::Error;
 use crate::error::closed;
 use crate::hub::Hub;
 use crate::planner::Lifetime;
-use crate::plugin::{Hold, HoldReason, InForce, Instance, Phase, Site};
+use crate::plugin::{Hold, HoldReason, InForce, Instance, Phase, Place, Site};
 
-pub(super) type Answer<E> = Result<Arc<<E as Editor>::Snapshot>, Error>;
+pub(super) type Answer = Result<AnySnapshot, Error>;
 
 #[derive(Message)]
 #[rtype(result = "()")]
-pub(super) enum Request<E: Editor> {
-    Add(Arc<Transform<E>>),
+pub(super) enum Request {
+    Add(Arc<Transform>),
     Remove(u64),
     /// What the transforms read has changed. A lazy replay waits until somebody asks for a snapshot.
     Invalidate {
@@ -32,7 +30,7 @@ pub(super) enum Request<E: Editor> {
     },
     /// The supervisor has published what is in force.
     Follow,
-    Snapshot(Need, oneshot::Sender<Answer<E>>),
+    Snapshot(Need, oneshot::Sender<Answer>),
     Clear,
 }
 
@@ -47,21 +45,20 @@ pub(super) enum Need {
     Preview { upstream_differs: bool },
 }
 
-pub(super) struct DomainActor<E: Editor> {
+pub(super) struct DomainActor {
     hub: Weak<Hub>,
-    needs: Arc<E::Needs>,
-    published: Arc<Published<E>>,
+    published: Arc<dyn AnyPublished>,
     /// The transforms of every instance that runs, whether or not it is in force.
-    transforms: Vec<Arc<Transform<E>>>,
+    transforms: Vec<Arc<Transform>>,
     in_force: Arc<InForce>,
     /// The transforms that are in force, in order.
-    current: Vec<Arc<Transform<E>>>,
-    waiters: Vec<(Need, oneshot::Sender<Answer<E>>)>,
+    current: Vec<Arc<Transform>>,
+    waiters: Vec<(Need, oneshot::Sender<Answer>)>,
     /// Counts the changes to the required plugins here and upstream, and says which one the snapshot was built for.
     revision: u64,
     published_revision: u64,
     /// The last preview, with the count of edits to all domains when it was begun.
-    preview: Option<(u64, Arc<E::Snapshot>)>,
+    preview: Option<(u64, AnySnapshot)>,
     /// Something has changed since the last replay that could be published began.
     is_stale: bool,
     /// A replay is wanted even if nobody waits for it.
@@ -69,13 +66,10 @@ pub(super) struct DomainActor<E: Editor> {
     is_replaying: bool,
 }
 
-impl<E: Editor> DomainActor<E> {
-    const SITE: Site = Site::Domain(E::NAME);
-
-    pub fn new(hub: Weak<Hub>, needs: Arc<E::Needs>, published: Arc<Published<E>>) -> Self {
+impl DomainActor {
+    pub fn start_for(hub: Weak<Hub>, published: Arc<dyn AnyPublished>) -> Addr<Self> {
         Self {
             hub,
-            needs,
             published,
             transforms: Vec::new(),
             in_force: Arc::default(),
@@ -88,6 +82,7 @@ impl<E: Editor> DomainActor<E> {
             is_due: false,
             is_replaying: false,
         }
+        .start()
     }
 
     /// Takes over what the supervisor has published since the last look.
@@ -96,7 +91,7 @@ impl<E: Editor> DomainActor<E> {
             return;
         }
         let before = std::mem::replace(&mut self.in_force, hub.in_force.load_full());
-        let mut sites = E::UPSTREAM.iter().map(|name| Site::Domain(name)).chain([Self::SITE]);
+        let mut sites = self.published.upstream().iter().map(|name| Site::Domain(name)).chain([self.published.site()]);
         if sites.any(|site| self.in_force.differs_at(&before, site)) {
             self.revision += 1;
             self.is_stale = true;
@@ -113,9 +108,7 @@ impl<E: Editor> DomainActor<E> {
         let position = |owner: &Instance| self.in_force.position(owner);
         let has_stopped = |owner: &Instance| owner.has_reached(Phase::Stopping) && position(owner).is_none();
         let stopped: Vec<_> = self.transforms.extract_if(.., |each| has_stopped(&each.place.owner)).collect();
-        let mut current = self.transforms.clone();
-        current.retain(|each| position(&each.place.owner).is_some());
-        current.sort_by_cached_key(|each| position(&each.place.owner).map(|position| each.place.key(position)));
+        let current = in_order(&self.transforms, &position);
         self.is_stale |= current.iter().map(Arc::as_ptr).ne(self.current.iter().map(Arc::as_ptr));
         self.current = current;
         if !stopped.is_empty() {
@@ -124,7 +117,7 @@ impl<E: Editor> DomainActor<E> {
     }
 
     fn holds(&self) -> impl Iterator<Item = &Hold> {
-        self.in_force.holds_at(Self::SITE)
+        self.in_force.holds_at(self.published.site())
     }
 
     /// Whether a required plugin is missing, counting one whose crash the supervisor has not heard of yet.
@@ -144,8 +137,8 @@ impl<E: Editor> DomainActor<E> {
     }
 
     /// The answer for a waiter, if it needs no replay.
-    fn answer_at_once(&self, need: Need, hub: &Hub) -> Option<Answer<E>> {
-        let published = || Some(Ok(self.published.snapshot.load_full()));
+    fn answer_at_once(&self, need: Need, hub: &Hub) -> Option<Answer> {
+        let published = || Some(Ok(self.published.current()));
         let is_latest = !self.is_stale && !self.is_replaying && !self.is_held();
         let (waits, hold) = match need {
             Need::Valid { .. } if !self.is_outdated() => return published(),
@@ -160,7 +153,7 @@ impl<E: Editor> DomainActor<E> {
                 return (*edits == hub.domains.edits()).then(|| Ok(preview.clone()));
             }
         };
-        hold.filter(|hold| hold.failure.is_some() || !waits).map(|hold| Err(hold.refusal(Self::SITE)))
+        hold.filter(|hold| hold.failure.is_some() || !waits).map(|hold| Err(hold.refusal(self.published.site())))
     }
 
     fn needs_private_replay(&self, need: Need) -> bool {
@@ -170,7 +163,7 @@ impl<E: Editor> DomainActor<E> {
     /// Answers whom it can, and starts a replay for the rest.
     fn advance(&mut self, hub: Arc<Hub>, ctx: &mut Context<Self>) {
         self.follow(&hub);
-        self.published.valid_under.store(if self.is_outdated() { u64::MAX } else { self.in_force.number }, SeqCst);
+        self.published.set_valid_under(if self.is_outdated() { u64::MAX } else { self.in_force.number });
         for (need, waiter) in std::mem::take(&mut self.waiters) {
             match self.answer_at_once(need, &hub) {
                 Some(answer) => drop(waiter.send(answer)),
@@ -197,16 +190,15 @@ impl<E: Editor> DomainActor<E> {
     fn replay_and_publish(
         &mut self,
         hub: Arc<Hub>,
-        waiters: Vec<(Need, oneshot::Sender<Answer<E>>)>,
+        waiters: Vec<(Need, oneshot::Sender<Answer>)>,
         ctx: &mut Context<Self>,
     ) {
         (self.is_stale, self.is_due, self.is_replaying) = (false, false, true);
         let revision = self.revision;
         let replay =
-            hub.tokio.spawn(replay::run(hub.clone(), self.needs.clone(), self.current.clone(), Some(revision)));
+            hub.tokio.spawn(self.published.clone().replay(hub.clone(), self.current.clone(), Some(revision)));
         ctx.spawn(replay.into_actor(self).map(move |outcome, actor, ctx| {
-            let answer = outcome.map_err(closed).flatten().map(Arc::new);
-            actor.published.replays.fetch_add(1, Relaxed);
+            let answer = outcome.map_err(closed).flatten();
             actor.is_replaying = false;
             match &answer {
                 Ok(snapshot) => {
@@ -230,17 +222,15 @@ impl<E: Editor> DomainActor<E> {
     fn replay_privately(
         &mut self,
         hub: Arc<Hub>,
-        waiters: Vec<(Need, oneshot::Sender<Answer<E>>)>,
+        waiters: Vec<(Need, oneshot::Sender<Answer>)>,
         ctx: &mut Context<Self>,
     ) {
         self.is_replaying = true;
-        let mut transforms = self.transforms.clone();
-        transforms.sort_by_key(|each| each.place.key(each.place.owner.record.position()));
+        let transforms = in_order(&self.transforms, &|owner| Some(owner.record.position()));
         let edits = hub.domains.edits();
-        let replay = hub.tokio.spawn(replay::run(hub.clone(), self.needs.clone(), transforms, None));
+        let replay = hub.tokio.spawn(self.published.clone().replay(hub.clone(), transforms, None));
         ctx.spawn(replay.into_actor(self).map(move |outcome, actor, ctx| {
-            let answer = outcome.map_err(closed).flatten().map(Arc::new);
-            actor.published.replays.fetch_add(1, Relaxed);
+            let answer = outcome.map_err(closed).flatten();
             actor.is_replaying = false;
             let preview = answer.as_ref().ok().map(|preview| (edits, preview.clone()));
             if let Some(older) = std::mem::replace(&mut actor.preview, preview) {
@@ -254,14 +244,20 @@ impl<E: Editor> DomainActor<E> {
     }
 }
 
-impl<E: Editor> Actor for DomainActor<E> {
+/// The transforms of the plugins that `position` places, in the order in which they run.
+fn in_order(transforms: &[Arc<Transform>], position: &dyn Fn(&Instance) -> Option<usize>) -> Vec<Arc<Transform>> {
+    let order = Place::order(&mut transforms.iter().map(|transform| &transform.place), position);
+    order.into_iter().map(|index| transforms[index].clone()).collect()
+}
+
+impl Actor for DomainActor {
     type Context = Context<Self>;
 }
 
-impl<E: Editor> Handler<Request<E>> for DomainActor<E> {
+impl Handler<Request> for DomainActor {
     type Result = ();
 
-    fn handle(&mut self, request: Request<E>, ctx: &mut Context<Self>) {
+    fn handle(&mut self, request: Request, ctx: &mut Context<Self>) {
         let Some(hub) = self.hub.upgrade() else { return };
         self.follow(&hub);
         match request {
@@ -274,7 +270,7 @@ impl<E: Editor> Handler<Request<E>> for DomainActor<E> {
                 if let Some(at) = self.transforms.iter().position(|each| each.place.serial == serial) {
                     hub.domains.note_edit();
                     let removed = self.transforms.remove(at);
-                    removed.place.owner.leave(Self::SITE);
+                    removed.place.owner.leave(self.published.site());
                     self.choose_transforms(&hub);
                     hub.drop_elsewhere(removed);
                 }
@@ -287,7 +283,7 @@ impl<E: Editor> Handler<Request<E>> for DomainActor<E> {
             Request::Follow => {}
             Request::Snapshot(need, waiter) => self.waiters.push((need, waiter)),
             Request::Clear => {
-                let snapshot = self.published.snapshot.swap(Arc::default());
+                let snapshot = self.published.take();
                 self.current.clear();
                 hub.drop_elsewhere((snapshot, self.preview.take(), std::mem::take(&mut self.transforms)));
                 return ctx.stop();

@@ -147,7 +147,7 @@ impl<E: Editor> Domain<'_, E> {
             let (actor, mut place) = (handle.actor.clone(), ctx.instance.place(Site::Domain(E::NAME))?);
             place.late |= ctx.guest.is_some();
             let serial = place.serial;
-            actor.do_send(Request::Add(Arc::new(Transform { place, code })));
+            actor.do_send(Request::Add(Arc::new(Transform { place, code: Box::new(code) })));
             Ok((actor, serial))
         });
         async move {

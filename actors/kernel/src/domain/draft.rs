@@ -74,7 +74,6 @@ enum Verb {
     Add,
     Put,
     Remove,
-    Restrict,
     List,
     Get,
     Open,
@@ -104,10 +103,9 @@ impl<E: Editor> Drafts for E {
                 (Verb::Add, Some(draft)) => draft.add(value),
                 (Verb::Put, Some(draft)) => draft.put(&key, birth, value),
                 (Verb::Remove, Some(draft)) => draft.remove(&key),
-                (Verb::Restrict, Some(_)) => {}
-                (Verb::List, Some(draft)) => answer = Payload::write(|out| draft.list(&mut Rows(out)))?,
-                (Verb::Get, Some(draft)) => answer = Payload::write(|out| draft.read(&key, false, &mut Rows(out)))?,
-                (Verb::Open, Some(draft)) => answer = Payload::write(|out| draft.read(&key, true, &mut Rows(out)))?,
+                (Verb::List, Some(draft)) => answer = Payload::write(&mut |out| draft.list(&mut Rows(out)))?,
+                (Verb::Get, Some(draft)) => answer = Payload::write(&mut |out| draft.read(&key, false, &mut Rows(out)))?,
+                (Verb::Open, Some(draft)) => answer = Payload::write(&mut |out| draft.read(&key, true, &mut Rows(out)))?,
             }
         }
         Ok(answer)

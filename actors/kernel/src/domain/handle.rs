@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 
-use actix::{Actor, Addr};
+use actix::Addr;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
@@ -20,14 +20,14 @@ use crate::plugin::{Instance, Site};
 use crate::{Context, Error, ErrorKind, Registration, Result};
 
 pub(crate) struct Handle<E: Editor> {
-    pub(super) actor: Addr<DomainActor<E>>,
+    pub(super) actor: Addr<DomainActor>,
     pub(super) published: Arc<Published<E>>,
 }
 
 impl<E: Editor> Handle<E> {
     pub fn start(hub: &Weak<Hub>, needs: Arc<E::Needs>) -> Box<dyn AnyDomain> {
-        let published = Arc::<Published<E>>::default();
-        Box::new(Self { actor: DomainActor::<E>::new(hub.clone(), needs, published.clone()).start(), published })
+        let published = Arc::new(Published::<E>::new(needs));
+        Box::new(Self { actor: DomainActor::start_for(hub.clone(), published.clone()), published })
     }
 
     pub fn published(&self) -> Arc<E::Snapshot> {
@@ -35,7 +35,7 @@ impl<E: Editor> Handle<E> {
     }
 
     /// A snapshot with every change so far, even those that cannot be published yet.
-    pub(super) async fn preview(&self, hub: &Hub) -> Answer<E> {
+    pub(super) async fn preview(&self, hub: &Hub) -> Result<Arc<E::Snapshot>, Error> {
         let mut upstream_differs = false;
         for domain in hub.domains.upstream(E::UPSTREAM) {
             upstream_differs |= domain.preview_differs(hub).await;
@@ -43,11 +43,19 @@ impl<E: Editor> Handle<E> {
         self.request(Need::Preview { upstream_differs }).await
     }
 
-    pub(super) fn request(&self, need: Need) -> impl Future<Output = Answer<E>> + use<E> {
-        let (waiter, answer) = oneshot::channel();
-        self.actor.do_send(Request::Snapshot(need, waiter));
-        async { answer.await.map_err(closed)? }
+    pub(super) fn request(&self, need: Need) -> impl Future<Output = Result<Arc<E::Snapshot>, Error>> + use<E> {
+        request(&self.actor, need).map(|answer| answer.map(Published::<E>::typed))
     }
+}
+
+fn request(actor: &Addr<DomainActor>, need: Need) -> BoxFuture<'static, Answer> {
+    let (waiter, answer) = oneshot::channel();
+    actor.do_send(Request::Snapshot(need, waiter));
+    async { answer.await.map_err(closed)? }.boxed()
+}
+
+fn wait_for(actor: &Addr<DomainActor>, need: Need) -> BoxFuture<'static, Result<(), Error>> {
+    request(actor, need).map(|answer| answer.map(drop)).boxed()
 }
 
 pub(crate) trait AnyDomain: Any + Send + Sync {
@@ -92,7 +100,7 @@ impl<E: Editor> AnyDomain for Handle<E> {
     }
 
     fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>> {
-        self.request(Need::Valid { waits: true }).map(|answer| answer.map(drop)).boxed()
+        wait_for(&self.actor, Need::Valid { waits: true })
     }
 
     fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool> {
@@ -112,11 +120,11 @@ impl<E: Editor> AnyDomain for Handle<E> {
     }
 
     fn flush(&self) -> BoxFuture<'static, Result<(), Error>> {
-        self.request(Need::Latest { waits: false }).map(|answer| answer.map(drop)).boxed()
+        wait_for(&self.actor, Need::Latest { waits: false })
     }
 
     fn settle(&self) -> BoxFuture<'static, Result<(), Error>> {
-        self.request(Need::Latest { waits: true }).map(|answer| answer.map(drop)).boxed()
+        wait_for(&self.actor, Need::Latest { waits: true })
     }
 
     fn transform(

@@ -1,5 +1,6 @@
 //! One pass of a domain's transforms over a fresh editor.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -19,9 +20,10 @@ pub(super) enum Code<E> {
     Remote(Arc<dyn RemoteTransform>),
 }
 
-pub(super) struct Transform<E> {
+pub(super) struct Transform {
     pub place: Place,
-    pub code: Code<E>,
+    /// The [`Code`] for its domain's editor.
+    pub code: Box<dyn Any + Send + Sync>,
 }
 
 /// What the parts of an editor share during a replay: whose transform is running.
@@ -73,15 +75,15 @@ impl Replay {
 /// Gives the new snapshot. Without a revision it is a preview, which is built on the previews of upstream domains.
 pub(super) async fn run<E: Editor>(
     hub: Arc<Hub>,
-    needs: Arc<E::Needs>,
-    transforms: Vec<Arc<Transform<E>>>,
+    needs: &E::Needs,
+    transforms: Vec<Arc<Transform>>,
     revision: Option<u64>,
 ) -> Result<E::Snapshot, Error> {
     let replay = Replay(Arc::new(Progress { hub, revision, author: Mutex::default() }));
     let is_left_out =
         |owner: &Instance| (owner.settings.optional || revision.is_none()) && owner.has_reached(Phase::Down);
     'again: loop {
-        let mut editor = E::fresh(&replay, &needs).await?;
+        let mut editor = E::fresh(&replay, needs).await?;
         for transform in &transforms {
             let owner = &transform.place.owner;
             if is_left_out(owner) {
@@ -100,13 +102,14 @@ pub(super) async fn run<E: Editor>(
     }
 }
 
-impl<E: Editor> Transform<E> {
-    async fn apply(&self, editor: &mut E) -> Result<(), Error> {
+impl Transform {
+    async fn apply<E: Editor>(&self, editor: &mut E) -> Result<(), Error> {
         let owner = &self.place.owner;
         if owner.has_reached(Phase::Down) {
             return Err(owner.gone());
         }
-        let failure = match &self.code {
+        let code = self.code.downcast_ref::<Code<E>>().unwrap_or_else(|| unreachable!("it was added to this domain"));
+        let failure = match code {
             Code::Local(transform) => match catch_unwind(AssertUnwindSafe(|| transform(editor))) {
                 Ok(Ok(())) => return Ok(()),
                 Ok(Err(error)) => format!("threw: {error:#}"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::Hook;
-use super::chain::{Chain, Snapshot};
+use super::chain::{Chain, Snapshot, in_order};
 use crate::error::closed;
 use crate::planner::Lifetime;
 use crate::plugin::{Hold, HoldReason, InForce, Instance, Phase, Site, Supervision};
@@ -54,11 +54,10 @@ impl<H: Hook> Chain<H> {
         if !is_in_transition(caller) || current.is_paused {
             return current;
         }
-        let mut stages = self.registered.lock().clone();
-        stages.retain(|stage| {
-            current.in_force.position(stage.owner()).is_some() || !stage.owner().has_reached(Phase::Stopping)
+        let stages = in_order(&self.registered.lock(), &|owner| {
+            let counts = current.in_force.position(owner).is_some() || !owner.has_reached(Phase::Stopping);
+            counts.then(|| owner.record.position())
         });
-        stages.sort_by_key(|stage| stage.place.key(stage.owner().record.position()));
         Arc::new(Snapshot::closed(stages, current.in_force.clone()))
     }
 }

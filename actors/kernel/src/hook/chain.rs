@@ -16,7 +16,7 @@ use super::{Hook, Meter};
 use crate::Error;
 use crate::hub::Hub;
 use crate::planner::Lifetime;
-use crate::plugin::{InForce, Instance, Phase, Site};
+use crate::plugin::{InForce, Instance, Phase, Place, Site};
 
 /// The stages that a call goes through, and what was in force when they were chosen.
 pub(crate) struct Snapshot<H: Hook> {
@@ -149,6 +149,15 @@ impl<H: Hook> Chain<H> {
     }
 }
 
+/// The stages of the plugins that `position` places, in the order in which they run.
+pub(super) fn in_order<H: Hook>(
+    stages: &[Arc<Stage<H>>],
+    position: &dyn Fn(&Instance) -> Option<usize>,
+) -> Vec<Arc<Stage<H>>> {
+    let order = Place::order(&mut stages.iter().map(|stage| &stage.place), position);
+    order.into_iter().map(|index| stages[index].clone()).collect()
+}
+
 #[cold]
 fn interrupted<H: Hook>(snapshot: &Arc<Snapshot<H>>, index: usize) -> Plain<H> {
     Plain::Interrupted(Box::new((snapshot.clone(), index)))
@@ -179,10 +188,8 @@ impl<H: Hook> AnyChain for Chain<H> {
         // The stages of a crashed instance stay until the supervisor takes it out of force, and a hold replaces them.
         let has_stopped = |owner: &Instance| owner.has_reached(Phase::Stopping) && in_force.position(owner).is_none();
         let stopped: Vec<_> = registered.extract_if(.., |stage| has_stopped(stage.owner())).collect();
-        let mut stages: Vec<_> =
-            registered.iter().filter(|stage| in_force.position(stage.owner()).is_some()).cloned().collect();
+        let stages = in_order(&registered, &|owner| in_force.position(owner));
         drop(registered);
-        stages.sort_by_cached_key(|stage| in_force.position(stage.owner()).map(|position| stage.place.key(position)));
 
         let is_admitting = matches!(in_force.lifetime, Lifetime::Open | Lifetime::Draining);
         let is_open = is_admitting && in_force.holds_at(Self::SITE).next().is_none();

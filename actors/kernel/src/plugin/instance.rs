@@ -70,9 +70,16 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    /// What to sort by, given the position of its plugin.
-    pub fn key(&self, position: usize) -> (usize, u64) {
-        (if self.late { usize::MAX } else { position }, self.serial)
+    /// The indices of these places in the order in which they run. `position` gives a plugin's, or leaves it out.
+    pub fn order(places: &mut dyn Iterator<Item = &Self>, position: &dyn Fn(&Instance) -> Option<usize>) -> Vec<usize> {
+        let mut keys = Vec::new();
+        for (index, place) in places.enumerate() {
+            if let Some(position) = position(&place.owner) {
+                keys.push((if place.late { usize::MAX } else { position }, place.serial, index));
+            }
+        }
+        keys.sort_unstable();
+        keys.into_iter().map(|(_, _, index)| index).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{INCOMING, MARKER, MAX_BYTES, Payload};
+use super::{MARKER, MAX_BYTES, Payload};
 use crate::{Error, ErrorKind};
 
 /// One change at one place, such as `{ "path": "/input/seen", "change": { "set": true } }`.
@@ -87,23 +87,21 @@ fn apply(document: &mut Value, path: &str, change: Change) -> Option<()> {
 impl Payload {
     /// Decodes this payload as it is after the edits that `answer` lists. An error names the field.
     pub fn decode_edited<T: DeserializeOwned>(&self, answer: &Self) -> Result<T, Error> {
+        self.edited(answer)?.decode_generated()
+    }
+
+    fn edited(&self, answer: &Self) -> Result<Self, Error> {
         let mut edits: Vec<Edit> = answer.decode()?;
-        let mut may_be_too_large = self.json.len() + answer.json.len() > MAX_BYTES;
-        for edit in &mut edits {
-            match &mut edit.change {
-                Change::Set(value) if !answer.attachments.is_empty() => shift_markers(value, self.attachments.len()),
-                Change::Copy(_) => may_be_too_large = true,
-                _ => {}
+        for edit in edits.iter_mut().filter(|_| !answer.attachments.is_empty()) {
+            if let Change::Set(value) = &mut edit.change {
+                shift_markers(value, self.attachments.len());
             }
         }
         let mut document: Value = self.decode()?;
         Edit::apply_all(edits, &mut document)?;
-        if may_be_too_large {
-            check_size(document.to_string().len())?;
-        }
-        let attachments = [self.attachments.as_slice(), &answer.attachments].concat();
-        let decoded = INCOMING.set(&attachments, || serde_path_to_error::deserialize(document));
-        decoded.map_err(|error| ErrorKind::Invalid.because(error))
+        let json = Self::plain(&document)?.json;
+        check_size(json.len())?;
+        Ok(Self { json, attachments: [self.attachments.as_slice(), &answer.attachments].concat() })
     }
 }
 

@@ -7,6 +7,7 @@
 mod callback;
 mod cost;
 mod edit;
+mod locate;
 mod restore;
 mod shared;
 mod text;
@@ -58,7 +59,7 @@ pub struct Payload {
 impl Payload {
     /// Encodes a value, attachments included.
     pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        Self::write(|out| serde_json::to_writer(out, value).map_err(unwritable))
+        Self::write(&mut |out| serde_json::to_writer(out, value).map_err(unwritable))
     }
 
     /// Encodes a value for a reader that takes JSON alone: callbacks are left out, and lists are written in place.
@@ -66,7 +67,7 @@ impl Payload {
         Ok(serde_json::to_vec(value).map_err(unwritable)?.into())
     }
 
-    pub(crate) fn write(write: impl FnOnce(&mut Vec<u8>) -> Result<(), Error>) -> Result<Self, Error> {
+    pub(crate) fn write(write: &mut dyn FnMut(&mut Vec<u8>) -> Result<(), Error>) -> Result<Self, Error> {
         let (mut json, attachments) = (Vec::with_capacity(256), RefCell::default());
         OUTGOING.set(&attachments, || write(&mut json))?;
         Ok(Self { json: json.into(), attachments: attachments.into_inner() })
@@ -101,17 +102,48 @@ impl Payload {
     /// Decodes a piece of this payload's text.
     pub fn decode_part<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
         // Checking the encoding once is faster than checking each string.
-        let json = str::from_utf8(json).map_err(|error| ErrorKind::Invalid.because(error))?;
-        INCOMING.set(&self.attachments, || {
-            // Tracking the path costs time, so only a second pass over bad input does it.
-            serde_json::from_str(json).map_err(|error| {
-                match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
-                    Err(located) if error.is_data() => ErrorKind::Invalid.because(located),
-                    _ => ErrorKind::Invalid.because(error),
-                }
-            })
-        })
+        let json = str::from_utf8(json).map_err(not_utf8)?;
+        match self.parse(json) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(malformed(json, &error, &error)),
+        }
     }
+
+    /// Like [`Payload::decode`], for text that nobody wrote, so that a line and a column would only confuse.
+    pub(crate) fn decode_generated<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let json = str::from_utf8(&self.json).map_err(not_utf8)?;
+        match self.parse(json) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(malformed(json, &error, &without_position(&error))),
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self, json: &str) -> serde_json::Result<T> {
+        let mut parsed = None;
+        self.with_attachments(&mut || parsed = Some(serde_json::from_str(json)));
+        parsed.unwrap_or_else(|| unreachable!("the closure has run"))
+    }
+
+    /// This takes no generic closure, so that it is compiled once and not for each type.
+    fn with_attachments(&self, work: &mut dyn FnMut()) {
+        INCOMING.set(&self.attachments, work);
+    }
+}
+
+fn not_utf8(error: std::str::Utf8Error) -> Error {
+    ErrorKind::Invalid.because(error)
+}
+
+/// Puts the path of the field before the cause, unless the text is no JSON at all.
+fn malformed(json: &str, error: &serde_json::Error, cause: &dyn std::fmt::Display) -> Error {
+    let path = if error.is_data() { locate::path_of(json, error) } else { String::new() };
+    let malformed = ErrorKind::Invalid.because(cause);
+    if path.is_empty() { malformed } else { malformed.within(path) }
+}
+
+fn without_position(error: &serde_json::Error) -> String {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().trim_end_matches(&position).to_owned()
 }
 
 impl From<Vec<u8>> for Payload {

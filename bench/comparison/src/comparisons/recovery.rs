@@ -40,7 +40,7 @@ async fn script(rig: &Rig, flavour: &str, source: &str) -> Result<Row> {
     let entry = project.directory().join(".opencode/plugins/guard.ts");
     std::fs::write(&entry, source)?;
     let runtime = rig.builder(&project).supervision(restart_at_once()).throw_away().start().await?;
-    let scripts = Scripts::new(rig.toolchain.clone(), Location::of(&project.directory())?).await?;
+    let scripts = Scripts::new(rig.toolchain.clone(), Location::of(&project.directory())?, &Default::default()).await?;
     let script = Script { entry, name: "guard".into(), worker: None, memory_mb: 1024, deadline: None };
 
     let [back, bare] = medians(ROUNDS, async || {

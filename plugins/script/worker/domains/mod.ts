@@ -1,6 +1,7 @@
 // What each part of the context needs beyond the host's operations: its editor, and calls that take more than JSON.
 import type { Members } from "../context.ts"
 import type { Drafts } from "../drafts.ts"
+import { host } from "../host.ts"
 import type { Plugin } from "../plugin.ts"
 import { agent } from "./agent.ts"
 import { aisdk } from "./aisdk.ts"
@@ -24,7 +25,7 @@ export interface Domain {
   extend?: (members: Members, plugin: Plugin, context: Members) => object
 }
 
-export const domains: Record<string, Domain> = {
+const builtIn: Record<string, Domain> = {
   agent,
   aisdk,
   command,
@@ -42,4 +43,16 @@ export const domains: Record<string, Domain> = {
   vcs,
   websearch,
   worktree,
+}
+
+/** A domain that the embedding program has added is one table of entries. */
+const table: Domain = {
+  editor(drafts) {
+    const { list, get, add, update, remove } = drafts.table<unknown>()
+    return { list, get, add, update, remove }
+  },
+}
+
+export function allDomains(): Record<string, Domain> {
+  return { ...builtIn, ...Object.fromEntries(host.ownDomains.map((name) => [name, table])) }
 }
