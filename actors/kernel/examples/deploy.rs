@@ -73,9 +73,8 @@ async fn main() -> Result<()> {
     let kernel = Kernel::open(Registry::default().hook(BeforeDeploy).domain::<Table<Region>>()).await?;
     kernel.apply(vec![Spec::new("europe", europe), Spec::new("known-regions-only", known_regions_only)]).await?;
 
-    let deploy = async |region: &str| {
-        kernel.context().hooks().run(BeforeDeploy, &mut Deploy { region: region.into() }).await
-    };
+    let deploy =
+        async |region: &str| kernel.context().hooks().run(BeforeDeploy, &mut Deploy { region: region.into() }).await;
     deploy("eu-west").await?;
     println!("eu-west: deployed");
     match deploy("moon").await {

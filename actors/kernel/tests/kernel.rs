@@ -11,6 +11,7 @@ use hookyard_kernel::{Context, ErrorKind, Kernel, Registry, Result, hooks};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+/// The event of every hook here.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Count(u32);
 

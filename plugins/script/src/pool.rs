@@ -59,7 +59,15 @@ impl Scripts {
         let operations = hookyard_sessions::built_in_operations().into_keys().chain(own.operation_names()).collect();
         let hooks = hookyard_api::hook::built_in().all().chain(own.hooks().all()).map(|hook| hook.name()).collect();
         let own_domains = own.domain_names();
-        Ok(Self(Arc::new(Pool { toolchain, bundle, location, operations, hooks, own_domains, shared: Mutex::default() })))
+        Ok(Self(Arc::new(Pool {
+            toolchain,
+            bundle,
+            location,
+            operations,
+            hooks,
+            own_domains,
+            shared: Mutex::default(),
+        })))
     }
 
     /// Bun and the packages that the host supplies.

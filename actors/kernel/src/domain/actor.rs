@@ -195,8 +195,7 @@ impl DomainActor {
     ) {
         (self.is_stale, self.is_due, self.is_replaying) = (false, false, true);
         let revision = self.revision;
-        let replay =
-            hub.tokio.spawn(self.published.clone().replay(hub.clone(), self.current.clone(), Some(revision)));
+        let replay = hub.tokio.spawn(self.published.clone().replay(hub.clone(), self.current.clone(), Some(revision)));
         ctx.spawn(replay.into_actor(self).map(move |outcome, actor, ctx| {
             let answer = outcome.map_err(closed).flatten();
             actor.is_replaying = false;

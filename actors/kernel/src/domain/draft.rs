@@ -104,8 +104,12 @@ impl<E: Editor> Drafts for E {
                 (Verb::Put, Some(draft)) => draft.put(&key, birth, value),
                 (Verb::Remove, Some(draft)) => draft.remove(&key),
                 (Verb::List, Some(draft)) => answer = Payload::write(&mut |out| draft.list(&mut Rows(out)))?,
-                (Verb::Get, Some(draft)) => answer = Payload::write(&mut |out| draft.read(&key, false, &mut Rows(out)))?,
-                (Verb::Open, Some(draft)) => answer = Payload::write(&mut |out| draft.read(&key, true, &mut Rows(out)))?,
+                (Verb::Get, Some(draft)) => {
+                    answer = Payload::write(&mut |out| draft.read(&key, false, &mut Rows(out)))?
+                }
+                (Verb::Open, Some(draft)) => {
+                    answer = Payload::write(&mut |out| draft.read(&key, true, &mut Rows(out)))?
+                }
             }
         }
         Ok(answer)

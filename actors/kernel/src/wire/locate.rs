@@ -64,7 +64,10 @@ mod tests {
             (r#"{"name": [1]}"#, "name: invalid type"),
             (r#"{"name": "é,\"[", "size": 300}"#, "size: invalid value"),
             (r#"{"name": "a", "colour": 1}"#, "colour: unknown field"),
-            ("{\"name\": \"a\",\r\n \"children\": [{\"name\": \"b\"},\n {\"name\": null}]}", "children[1].name: invalid"),
+            (
+                "{\"name\": \"a\",\r\n \"children\": [{\"name\": \"b\"},\n {\"name\": null}]}",
+                "children[1].name: invalid",
+            ),
             (r#"{"name": "a", "children": [{"name": "b"}, {"size": 1}]}"#, "children[1]: missing field `name`"),
             (r#"{"name": "a", "children": [true]}"#, "children[0]: invalid type"),
             (r#"{"size": 1}"#, "missing field `name`"),
