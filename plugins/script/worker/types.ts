@@ -168,6 +168,10 @@ export type Greeting = {
   location: Location
   /** The paths of the context's calls, such as `agent.get`. */
   operations: Array<string>
+  /** The names of the hooks, such as `tool.execute.before`. */
+  hooks: Array<string>
+  /** The domains that the embedding program has added. */
+  ownDomains: Array<string>
   /** The folder of the packages that the host supplies. */
   provided: string
   /** The built-in tools that OpenCode 1 knows by other names. */
@@ -256,7 +260,7 @@ export type Message = {
 /** What a caller named that does not exist. */
 // prettier-ignore
 export type Missing = {
-  /** Such as `agent` or `session`. */
+  /** Such as `plugin` or `hook`. */
   what: string
   /** Its id. */
   name: string

@@ -59,11 +59,15 @@ pub struct Bench {
 
 impl Bench {
     pub async fn run(self, dir: &Path) -> Outcome {
-        let hook = self.hook.as_deref().map(|name| hookyard::hook::built_in().find(name)).transpose()?;
+        let hooks = crate::project(dir).hooks();
+        let hook = self.hook.as_deref().map(|name| hooks.find(name)).transpose()?;
         let named = match &self.event {
-            Some(file) => Some(Case::from_file(file, hook)?),
+            Some(file) => Some(Case::from_file(file, &hooks, hook)?),
             None => hook.map(Case::built_in),
         };
+        if let Some(hook) = hook.filter(|_| named.as_ref().is_some_and(Vec::is_empty)) {
+            bail!("there are no built-in events for {}; give some with --event", hook.name());
+        }
         if let Some(folder) =
             self.html.as_deref().and_then(Path::parent).filter(|folder| !Path::new(".").join(folder).is_dir())
         {

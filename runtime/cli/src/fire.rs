@@ -27,7 +27,7 @@ pub struct Fire {
 
 impl Fire {
     pub async fn run(self, dir: &Path) -> Outcome {
-        let hook = hookyard::hook::built_in().find(&self.hook)?;
+        let hook = crate::project(dir).hooks().find(&self.hook)?;
         let file = self.event.filter(|file| file.as_os_str() != "-");
         let place = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
         let mut event = read(file.as_deref()).and_then(|json| Ok(hook.parse(json)?)).context(place)?;

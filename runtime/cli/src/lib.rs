@@ -58,12 +58,20 @@ enum Command {
     },
 }
 
-/// The Rust plugins that this binary was built with.
-static BUILT_WITH: OnceLock<Vec<Spec>> = OnceLock::new();
+type Customise = dyn Fn(Builder) -> Builder + Send + Sync;
+
+/// What this binary adds to each runtime, such as Rust plugins.
+static CUSTOMISE: OnceLock<Box<Customise>> = OnceLock::new();
 
 /// Like [`main`], with these Rust plugins before the project's.
 pub fn main_with(plugins: impl IntoIterator<Item = Spec>) -> ExitCode {
-    BUILT_WITH.get_or_init(|| plugins.into_iter().collect());
+    let plugins: Vec<_> = plugins.into_iter().collect();
+    main_with_builder(move |builder| plugins.iter().cloned().fold(builder, Builder::spec))
+}
+
+/// Like [`main`], with whatever `customise` adds to the runtime: plugins, and hooks and domains of your own.
+pub fn main_with_builder(customise: impl Fn(Builder) -> Builder + Send + Sync + 'static) -> ExitCode {
+    CUSTOMISE.get_or_init(|| Box::new(customise));
     main()
 }
 
@@ -103,10 +111,10 @@ pub async fn main() -> ExitCode {
 
 /// The runtime of the project in `dir`, with installs shown on the terminal.
 fn project(dir: &Path) -> Builder {
-    let mut builder = Runtime::builder();
-    for spec in BUILT_WITH.get().into_iter().flatten() {
-        builder = builder.spec(spec.clone());
-    }
+    let builder = match CUSTOMISE.get() {
+        Some(customise) => customise(Runtime::builder()),
+        None => Runtime::builder(),
+    };
     builder.project(dir).progress(terminal::progress())
 }
 

@@ -26,7 +26,7 @@ pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> Option<impl Layer<S>> 
     let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "hookyard".into());
     let provider = SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(name).build());
     let tracer = PROVIDER.get_or_init(|| provider.with_batch_exporter(exporter).build()).tracer("hookyard");
-    let hooks = Targets::new().with_target("hookyard_api::hook", Level::TRACE);
+    let hooks = Targets::new().with_target("hookyard_kernel::hook", Level::TRACE);
     Some(tracing_opentelemetry::layer().with_tracer(tracer).with_filter(hooks))
 }
 

@@ -3,7 +3,6 @@
 use axum::extract::State;
 use axum::response::Response;
 use hookyard::domains::tool::ToolCall;
-use hookyard::hook::NamedHook;
 use hookyard::wire::Payload;
 use hookyard::{Object, Runtime};
 use schemars::{Schema, SchemaGenerator, json_schema};
@@ -12,11 +11,10 @@ use crate::reply::{Body, Path, Refusal, data};
 
 /// Each hook has an event of its own, so the body is only said to be an object.
 pub(crate) fn describe_event(_: &mut SchemaGenerator) -> Schema {
-    let hooks: Vec<_> = hookyard::hook::built_in().all().map(NamedHook::name).collect();
     json_schema!({
         "description": "The event, as a plugin sees it.",
         "type": "object",
-        "properties": { "hook": { "type": "string", "enum": hooks } },
+        "properties": { "hook": { "type": "string" } },
         "additionalProperties": true,
     })
 }

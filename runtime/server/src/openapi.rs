@@ -18,8 +18,9 @@ pub(crate) async fn serve(State(runtime): State<Runtime>) -> Response {
 fn document(runtime: &Runtime) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|them| them.definitions_path = "/components/schemas".into());
     let (mut schemas, mut paths) = (settings.into_generator(), json!({}));
+    let hooks: Vec<_> = runtime.hooks().table().all().map(|hook| hook.name()).collect();
     for endpoint in routes::all(runtime) {
-        paths[endpoint.path][endpoint.method.to_lowercase()] = describe(&endpoint, &mut schemas);
+        paths[endpoint.path][endpoint.method.to_lowercase()] = describe(&endpoint, &hooks, &mut schemas);
     }
     let error = json!({
         "type": "object",
@@ -40,12 +41,15 @@ fn document(runtime: &Runtime) -> Value {
     })
 }
 
-fn describe(endpoint: &Endpoint, schemas: &mut SchemaGenerator) -> Value {
+fn describe(endpoint: &Endpoint, hooks: &[&str], schemas: &mut SchemaGenerator) -> Value {
     let mut input = (endpoint.input)(schemas).to_value();
     let mut parameters = Vec::new();
     for name in endpoint.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
         let schema = take_field(&mut input, name).0.filter(|schema| !schema["type"].is_array());
-        let schema = schema.unwrap_or_else(|| json!({ "type": "string" }));
+        let mut schema = schema.unwrap_or_else(|| json!({ "type": "string" }));
+        if name == "hook" {
+            schema["enum"] = json!(hooks);
+        }
         parameters.push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
     }
     let fields: Vec<_> = input["properties"].as_object().into_iter().flat_map(|all| all.keys().cloned()).collect();
