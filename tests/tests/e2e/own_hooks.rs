@@ -47,7 +47,7 @@ async fn fire_and_bench_reach_it() {
 
     let bench = ["bench", "deploy.before", "--rate", "50", "--duration", "1s", "--json"];
     let report = run(&[&bench[..], &["--event", "event.json"]].concat()).await.json();
-    assert!(report["total"]["passed"].as_u64().unwrap() > 0, "{report}");
+    assert!(report["passed"].as_u64().unwrap() > 0, "{report}");
     assert_contains(&report, "policy");
     assert_contains(run(&bench).await.stderr, "--event");
 }
