@@ -89,7 +89,9 @@ async fn storm(runtime: &Runtime, scripts: &mut Scripts<'_>, faults: u64, seed: 
         match random.u8(..8) {
             0 => kill_a_script(runtime, &mut random).await,
             1 => {
-                let mut call = ToolCall::new(format!("panic {}", FORBIDDEN[random.usize(..2)]), json!({}));
+                // The same event would be refused after its second crash.
+                let mut call =
+                    ToolCall::new(format!("panic {}", FORBIDDEN[random.usize(..2)]), json!({ "fault": fault }));
                 assert_eq!(runtime.hooks().run(ExecuteBefore, &mut call).await.unwrap_err().kind(), ErrorKind::Crashed);
             }
             _ => scripts.change(runtime, &mut random).await,

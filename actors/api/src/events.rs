@@ -32,14 +32,7 @@ pub(crate) fn operations() -> Vec<Operation> {
             let events = Arc::new(ctx.event().open(filter.types));
             Ok(Callback::new(move |()| {
                 let events = events.clone();
-                async move {
-                    let first = events.next().await;
-                    Ok([first]
-                        .into_iter()
-                        .chain(std::iter::from_fn(|| events.try_next()))
-                        .take(256)
-                        .collect::<Vec<_>>())
-                }
+                async move { Ok(events.next_batch(256).await) }
             }))
         }),
     ]

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::hub::Hub;
 use crate::planner::{Blame, Report};
-use crate::plugin::{Instance, Settings};
+use crate::plugin::{Instance, Phase, Settings};
 use crate::wire::Payload;
 use crate::{Error, ErrorKind, Object, Result};
 
@@ -83,6 +83,16 @@ impl Context {
         self.instance.scope.own_finalizer(finalizer.boxed());
     }
 
+    /// Has a stop in good order wait for `work`, after the plugin's queued events and within the same grace period.
+    ///
+    /// It is for a plugin that hands events on to handlers without waiting for them. `work` is not begun before then.
+    pub fn finish_before_stop(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let mut last_work = self.instance.last_work.lock();
+        if !self.instance.has_reached(Phase::Down) {
+            last_work.push(work.boxed());
+        }
+    }
+
     /// Reports a problem that does not stop the plugin. It is logged once, and shown by `check` and `status`.
     pub fn warn(&self, problem: impl Display) {
         self.instance.record.warn(problem.to_string());
@@ -105,6 +115,11 @@ impl Context {
     /// Declares that the plugin has crashed, so that it is restarted. Gives the error for calls that were under way.
     pub fn crash(&self, cause: impl Display) -> Error {
         self.instance.crash(cause.to_string())
+    }
+
+    /// Like [`Context::crash`], when a call may have provoked it. The plugin is back at once, as long as it still answers.
+    pub fn crash_in_call(&self, cause: impl Display) -> Error {
+        self.instance.crash_in_call(cause.to_string())
     }
 
     /// Like [`Context::crash`], when another plugin is at fault. It does not count towards this one's back-off.

@@ -47,7 +47,8 @@ impl ErrorKind {
 
     /// An error of this kind.
     pub fn because(self, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { kind: self, plugin: None, message: message.to_string(), data: None, missing: None }))
+        let message = message.to_string();
+        Error(Box::new(Details { kind: self, plugin: None, message, data: None, missing: None, is_provoked: false }))
     }
 }
 
@@ -67,6 +68,8 @@ struct Details {
     data: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     missing: Option<Missing>,
+    #[serde(skip)]
+    is_provoked: bool,
 }
 
 /// What a caller named that does not exist.
@@ -114,6 +117,16 @@ impl Error {
     pub fn by(mut self, plugin: &str) -> Self {
         self.0.plugin.get_or_insert_with(|| plugin.to_owned());
         self
+    }
+
+    /// Says that the plugin went down over this very call, and not over another that was under way.
+    pub fn provoked(mut self) -> Self {
+        self.0.is_provoked = true;
+        self
+    }
+
+    pub(crate) fn is_provoked(&self) -> bool {
+        self.0.is_provoked
     }
 
     /// Attaches data.

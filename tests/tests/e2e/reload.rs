@@ -5,7 +5,7 @@ use std::fs;
 use hookyard::plugin::{Control, State};
 use hookyard::prelude::*;
 
-use crate::guard::{blame, brisk, send, status, until_state};
+use crate::guard::{brisk, send, status, until_state};
 use crate::project::{Project, assert_contains, is_alive, until};
 
 const GUARD: &str = ".opencode/plugins/guard.ts";
@@ -114,8 +114,9 @@ async fn the_last_good_version_stays_in_force_even_through_a_crash() {
 #[tokio::test]
 async fn a_failed_plugin_is_tried_again_when_its_source_changes() {
     let project = Project::new().await;
-    let runtime = watched(project.write(GUARD, signing("process.exit(1)"))).await;
-    while blame(send(&runtime, "read").await).0 == ErrorKind::Crashed {}
+    let timer = r#"setInterval(() => require("node:fs").existsSync("broken") && process.exit(1), 5)"#;
+    let runtime = watched(project.write(GUARD, format!("{}\n{timer}", signing("'guard'")))).await;
+    project.write("broken", "");
     until_state(&runtime, "guard", State::Failed).await;
     project.write(GUARD, signing("'mended'"));
     until_state(&runtime, "guard", State::Active).await;

@@ -99,9 +99,11 @@ impl<H: Hook> Chain<H> {
                 return interrupted(&snapshot, index);
             }
             if stage.applies_to(event) {
+                let outcome = stage.enter(lane, || handler(event));
                 stage.meter.slot(lane).count(lane);
-                if let Ok(Err(error)) | Err(error) = stage.enter(lane, || handler(event)) {
+                if let Ok(Err(error)) | Err(error) = outcome {
                     self.meter.count_outcome(error.kind());
+                    stage.record_if_provoked(&error, None, event);
                     return Plain::Done(Err(stage.blame(error)));
                 }
             }
@@ -194,7 +196,7 @@ impl<H: Hook> AnyChain for Chain<H> {
         let is_admitting = matches!(in_force.lifetime, Lifetime::Open | Lifetime::Draining);
         let is_open = is_admitting && in_force.holds_at(Self::SITE).next().is_none();
         let is_plain =
-            is_open && stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && !stage.optional);
+            is_open && stages.iter().all(|stage| matches!(stage.handler, Handler::Sync(_)) && stage.is_plain);
         self.current.store(Arc::new(Snapshot { stages, in_force, is_paused: false, is_open, is_plain }));
         self.published.notify_waiters();
         if !stopped.is_empty() {

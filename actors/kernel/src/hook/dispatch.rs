@@ -9,7 +9,8 @@ use tracing::Instrument;
 use super::chain::{Chain, Snapshot};
 use super::meter::Lane;
 use super::passage::plugins_changed;
-use super::stage::{Handler, Stage, run_inline};
+use super::poison::Fingerprint;
+use super::stage::{Claim, Handler, Stage, run_inline};
 use super::{Hook, Passage, WorkerStage};
 use crate::planner::resume;
 use crate::plugin::{Instance, Phase};
@@ -173,6 +174,17 @@ impl<'a, H: Hook> Call<'a, H> {
             let began = self.timed.then(Instant::now);
             let span = || tracing::trace_span!("stage", plugin = stage.owner().id());
             let _inside = (!edits_in_place).then(|| Inside::enter(run));
+            let is_screened = run.iter().any(|stage| stage.has_suspects());
+            let fingerprint = if is_screened { Fingerprint::of::<H>(event) } else { None };
+            if let Some((index, error)) = fingerprint.and_then(|fingerprint| refusal(run, fingerprint)) {
+                let error = run[index].blame(error);
+                self.note(&run[index], began.map(|began| (began.elapsed(), Duration::ZERO)), Some(&error), event);
+                if !stage.optional {
+                    return Err(error);
+                }
+                at += 1;
+                continue;
+            }
             let outcome = match &stage.handler {
                 _ if stage.owner().has_reached(Phase::Closed) => Err(Stop::Absent),
                 Handler::Sync(handler) => {
@@ -184,16 +196,29 @@ impl<'a, H: Hook> Call<'a, H> {
                     self.finish(stage, began, outcome, event)
                 }
                 Handler::Mailbox { send, probe } => {
-                    let outcome =
-                        Box::pin(stage.run_in_mailbox(send(event.clone()), &**probe).instrument(span())).await;
-                    self.finish(stage, began, outcome.map(|edited| *event = edited), event)
+                    let claim = Claim::default();
+                    let delivery = send(event.clone(), claim.clone());
+                    match Box::pin(stage.run_in_mailbox(delivery, claim, &**probe).instrument(span())).await {
+                        Ok(edited) => {
+                            *event = edited;
+                            self.finish(stage, began, Ok(()), event)
+                        }
+                        Err(Stop::Failed(_, error)) => self.finish(stage, began, Err(error), event),
+                        Err(Stop::Absent) => Err(Stop::Absent),
+                    }
                 }
                 Handler::Worker(WorkerStage { worker, .. }) => {
                     Box::pin(self.cross(&**worker, run, event).instrument(span())).await
                 }
             };
+            if let Err(Stop::Failed(index, error)) = &outcome {
+                run[*index].record_if_provoked(error, fingerprint, event);
+            }
             match outcome {
                 Ok(()) => {
+                    if let Some(fingerprint) = fingerprint {
+                        run.iter().for_each(|stage| stage.owner().record.poison.forget(stage.suspect(fingerprint)));
+                    }
                     if let Some(passage) = &mut self.passage {
                         let required = run.iter().filter(|stage| !stage.optional);
                         passage.guards.extend(required.map(|stage| stage.owner().clone()));
@@ -244,6 +269,16 @@ impl<'a, H: Hook> Call<'a, H> {
             }
         }
     }
+}
+
+/// The index of the first of these stages that refuses the event because of earlier crashes, and the error.
+fn refusal<H: Hook>(stages: &[Arc<Stage<H>>], event: Fingerprint) -> Option<(usize, Error)> {
+    for (index, stage) in stages.iter().enumerate() {
+        if let Err(error) = stage.owner().record.poison.check(stage.suspect(event)) {
+            return Some((index, error));
+        }
+    }
+    None
 }
 
 /// Counts a call as inside the plugins of some stages, so that their stop waits for it.

@@ -128,6 +128,13 @@ impl Meter {
         busy.map(|(lane, slot)| (lane, slot.calls.load(Relaxed)))
     }
 
+    /// How many calls got an answer from the plugin's code, of whatever kind.
+    pub fn answers(&self) -> u64 {
+        let calls: u64 = self.slots.iter().map(|slot| slot.calls.load(Relaxed)).sum();
+        let unanswered = [ErrorKind::Late, ErrorKind::Crashed, ErrorKind::Unavailable, ErrorKind::Overloaded];
+        calls.saturating_sub(unanswered.iter().map(|kind| self.outcomes[*kind as usize].load(Relaxed)).sum())
+    }
+
     pub fn read(&self) -> Reading {
         let limit = |bucket: usize| Duration::from_nanos(((5 + bucket as u64 % 4) << (bucket / 4)) / 4);
         let buckets = self.buckets.iter().enumerate().map(|(bucket, count)| (limit(bucket), count.load(Relaxed)));

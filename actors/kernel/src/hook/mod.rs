@@ -13,6 +13,7 @@ mod dispatch;
 mod meter;
 mod named;
 mod passage;
+mod poison;
 mod stage;
 mod tap;
 mod timing;
@@ -31,7 +32,8 @@ pub(crate) use meter::Meter;
 pub use meter::Reading;
 pub use named::{AnyEvent, HookTable, NamedHook, Observer};
 pub use passage::Passage;
-pub(crate) use stage::Handler;
+pub(crate) use poison::Poison;
+pub(crate) use stage::{Claim, Handler};
 pub use timing::Timing;
 pub use worker::{Crossed, Crossing, Fault, Worker, WorkerStage};
 
@@ -53,6 +55,11 @@ pub trait Hook: Copy + Send + Sync + 'static {
 
 /// What moves down a chain. Most events need none of these methods.
 pub trait Event: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// The fields that tell one call from another with the same content, besides `id`, `…ID` and `…_id`.
+    ///
+    /// They are left out when an event is compared with those that have crashed a plugin.
+    const ID_FIELDS: &'static [&'static str] = &[];
+
     /// What the event is about, for stages that are [scoped](Hooks::scoped_to) to one thing.
     fn scope(&self) -> Option<&str> {
         None

@@ -4,6 +4,8 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -12,7 +14,9 @@ use smallbox::SmallBox;
 use smallbox::space::S8;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::dispatch::Stop;
 use super::meter::Lane;
+use super::poison::{Fingerprint, Suspect};
 use super::{Event, Hook, Meter, StageError, WorkerStage};
 use crate::planner::StageId;
 use crate::plugin::{Instance, Phase, Place, panic_cause};
@@ -28,13 +32,24 @@ pub(crate) trait AsyncStage<H: Hook>: Send + Sync {
 pub(crate) type SyncStage<H> = dyn Fn(&mut <H as Hook>::Event) -> Result<(), Error> + Send + Sync;
 type Delivery<H> = BoxFuture<'static, Result<Result<<H as Hook>::Event, <H as Hook>::Error>, Error>>;
 
+/// Settles who gets a queued event: the actor, to begin it, or its caller, to send it to the next instance.
+#[derive(Clone, Default)]
+pub(crate) struct Claim(Arc<AtomicBool>);
+
+impl Claim {
+    /// True only for the first who asks.
+    pub fn take(&self) -> bool {
+        !self.0.swap(true, SeqCst)
+    }
+}
+
 pub(crate) enum Handler<H: Hook> {
     Sync(Box<SyncStage<H>>),
     Async(Box<dyn AsyncStage<H>>),
-    /// `probe` finds out whether the actor still responds.
+    /// `probe` is given the deadline, and finds out whether the actor hangs.
     Mailbox {
-        send: Box<dyn Fn(H::Event) -> Delivery<H> + Send + Sync>,
-        probe: Box<dyn Fn() + Send + Sync>,
+        send: Box<dyn Fn(H::Event, Claim) -> Delivery<H> + Send + Sync>,
+        probe: Box<dyn Fn(Duration) + Send + Sync>,
     },
     Worker(WorkerStage),
 }
@@ -44,6 +59,10 @@ pub(crate) struct Stage<H: Hook> {
     pub handler: Handler<H>,
     pub scope: Option<String>,
     pub optional: bool,
+    /// Whether calls have crashed an earlier instance of this version, so that some events may have to be refused.
+    pub is_wary: bool,
+    /// It is neither optional nor wary, so a call need do nothing but run it.
+    pub is_plain: bool,
     pub deadline: Duration,
     pub meter: Arc<Meter>,
     /// Snapshots are all that hold a stage, so this goes when the last call that could reach it has ended.
@@ -53,8 +72,11 @@ pub(crate) struct Stage<H: Hook> {
 impl<H: Hook> Stage<H> {
     pub fn new(place: Place, handler: Handler<H>, scope: Option<String>) -> Self {
         let owner = &place.owner;
+        let is_wary = owner.record.facts.lock().crashed_by_calls == Some(owner.version);
         Self {
             handler,
+            is_wary,
+            is_plain: !is_wary && !owner.settings.optional,
             scope,
             optional: owner.settings.optional,
             deadline: owner.settings.deadline.unwrap_or(H::DEADLINE),
@@ -86,7 +108,7 @@ impl<H: Hook> Stage<H> {
         slot.set_inside(true);
         let outcome = catch_unwind(AssertUnwindSafe(code));
         slot.set_inside(false);
-        outcome.map_err(|panic| self.owner().crash(format!("{} {}", H::NAME, panic_cause(panic))))
+        outcome.map_err(|panic| self.owner().crash_in_call(format!("{} {}", H::NAME, panic_cause(panic))).provoked())
     }
 
     /// Polls an async stage for the first time. One that does not wait needs no timer, and no waker either.
@@ -115,13 +137,22 @@ impl<H: Hook> Stage<H> {
         }
     }
 
-    pub async fn run_in_mailbox(&self, delivery: Delivery<H>, probe: &(dyn Fn() + Sync)) -> Result<H::Event, Error> {
-        let late = |error: &Error| {
-            if error.kind() == ErrorKind::Late {
-                probe();
+    /// The error does not name the plugin yet.
+    pub(super) async fn run_in_mailbox(
+        &self,
+        delivery: Delivery<H>,
+        claim: Claim,
+        probe: &(dyn Fn(Duration) + Sync),
+    ) -> Result<H::Event, Stop> {
+        match self.in_time(delivery).await.flatten() {
+            Ok(answer) => answer.map_err(|error| Stop::Failed(0, error.into_error())),
+            Err(error) if error.kind() == ErrorKind::Late => {
+                probe(self.deadline);
+                Err(Stop::Failed(0, error))
             }
-        };
-        self.in_time(delivery).await.inspect_err(late)??.map_err(StageError::into_error)
+            Err(_) if self.owner().has_reached(Phase::Down) && claim.take() => Err(Stop::Absent),
+            Err(error) => Err(Stop::Failed(0, error)),
+        }
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
@@ -129,6 +160,27 @@ impl<H: Hook> Stage<H> {
             Ok(Some(outcome)) => Ok(outcome),
             Ok(None) => Err(self.owner().gone()),
             Err(_) => Err(ErrorKind::Late.because(format!("no answer to {} within {:?}", H::NAME, self.deadline))),
+        }
+    }
+
+    /// Whether events have crashed this stage's plugin at this hook lately.
+    pub(super) fn has_suspects(&self) -> bool {
+        self.is_wary && self.owner().record.poison.has_suspects(self.owner().version, H::NAME)
+    }
+
+    pub(super) fn suspect(&self, event: Fingerprint) -> Suspect {
+        Suspect { version: self.owner().version, hook: H::NAME, event }
+    }
+
+    /// Holds a crash against the event that provoked it.
+    ///
+    /// An inline stage may have edited the event before it panicked, so a fingerprint from before is the better one.
+    #[cold]
+    pub(super) fn record_if_provoked(&self, error: &Error, before: Option<Fingerprint>, event: &H::Event) {
+        if error.is_provoked()
+            && let Some(fingerprint) = before.or_else(|| Fingerprint::of::<H>(event))
+        {
+            self.owner().record.poison.record_crash(self.suspect(fingerprint));
         }
     }
 
@@ -152,7 +204,7 @@ pub(super) async fn run_inline<H: Hook>(stages: &[Arc<Stage<H>>], event: &mut H:
     for (index, stage) in stages.iter().enumerate() {
         let outcome = match &stage.handler {
             _ if !stage.applies_to(event) => continue,
-            _ if stage.optional || stage.owner().has_reached(Phase::Closed) => return Ok(index),
+            _ if !stage.is_plain || stage.owner().has_reached(Phase::Closed) => return Ok(index),
             Handler::Sync(handler) => stage.enter(lane, || handler(event)).flatten(),
             // This is `run_async`, whose own future would cost as much again as a small stage does.
             Handler::Async(handler) => {
@@ -169,7 +221,10 @@ pub(super) async fn run_inline<H: Hook>(stages: &[Arc<Stage<H>>], event: &mut H:
             Handler::Mailbox { .. } | Handler::Worker { .. } => return Ok(index),
         };
         stage.meter.slot(lane).count(lane);
-        outcome.map_err(|error| stage.blame(error))?;
+        if let Err(error) = outcome {
+            stage.record_if_provoked(&error, None, event);
+            return Err(stage.blame(error));
+        }
     }
     Ok(stages.len())
 }

@@ -49,10 +49,12 @@ pub struct Crossed {
 
 /// Why a crossing failed.
 pub enum Fault {
-    /// The worker was dead before the event was sent, so no handler saw it.
+    /// The worker died before any handler saw the event, so it may be sent to the next instance.
     NotSent,
     /// The handler at this index threw.
     Threw(usize, Error),
     /// The handler at this index was late, crashed or could not be given the event.
+    ///
+    /// If the event is what brought the worker down, the error is [provoked](Error::provoked).
     Failed(usize, Error),
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use actix::WeakAddr;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,7 @@ use super::record::MAX_WARNINGS;
 use super::scope::Scope;
 use super::supervisor::{News, Supervisor};
 use super::{Record, Settings, Site};
+use crate::bus::Subscriptions;
 use crate::planner::{Blame, Report, RunId, Version};
 use crate::{Error, ErrorKind, id};
 
@@ -43,6 +45,9 @@ pub(crate) struct Instance {
     pub version: Version,
     pub settings: Settings,
     pub scope: Scope,
+    pub subscriptions: Subscriptions,
+    /// What its stop waits for, once its queued events have been delivered.
+    pub last_work: Mutex<Vec<BoxFuture<'static, ()>>>,
     /// Each stage holds a token until the last snapshot that has it goes, and so does each running callback.
     pub reachable_by: TaskTracker,
     /// Set when calls under way must end.
@@ -51,6 +56,9 @@ pub(crate) struct Instance {
     was_in_force: AtomicBool,
     /// The calls that wait for it. Those that run its code on their own thread are marked in its meters instead.
     calls_inside: AtomicUsize,
+    /// How many events the plugin's earlier runs had answered.
+    earlier_answers: u64,
+    has_answered_a_callback: AtomicBool,
     cause: OnceLock<String>,
     supervisor: Option<WeakAddr<Supervisor>>,
     registered: Mutex<IndexSet<String>>,
@@ -92,6 +100,10 @@ impl Instance {
         supervisor: Option<WeakAddr<Supervisor>>,
     ) -> Arc<Self> {
         Arc::new(Self {
+            earlier_answers: record.answers(),
+            has_answered_a_callback: AtomicBool::new(false),
+            subscriptions: Subscriptions::default(),
+            last_work: Mutex::default(),
             record,
             run,
             version,
@@ -131,6 +143,7 @@ impl Instance {
     pub fn advance(&self, phase: Phase) {
         self.phase.fetch_max(phase as u8, SeqCst);
         if phase == Phase::Down {
+            self.subscriptions.end(&self.record.handover);
             self.down.cancel();
         }
     }
@@ -224,6 +237,16 @@ impl Instance {
         self.crash_blaming(Blame::Plugin, cause)
     }
 
+    /// Like [`Instance::crash`], when a call may have provoked it.
+    pub fn crash_in_call(&self, cause: String) -> Error {
+        if !self.was_in_force() || self.run == HOST_RUN {
+            return self.crash(cause);
+        }
+        self.record.facts.lock().crashed_by_calls = Some(self.version);
+        let has_answered = self.has_answered_a_callback.load(Relaxed) || self.record.answers() > self.earlier_answers;
+        self.crash_blaming(Blame::Call { has_answered }, cause)
+    }
+
     /// The first cause is the one that is kept.
     pub fn crash_blaming(&self, blame: Blame, cause: String) -> Error {
         let error = ErrorKind::Crashed.because(cause.lines().next().unwrap_or_default()).by(self.id());
@@ -265,8 +288,11 @@ impl Instance {
             return Err(self.gone());
         }
         match self.down.run_until_cancelled(catch(work)).await {
-            Some(Ok(answer)) => answer.map_err(|error| error.by(self.id())),
-            Some(Err(panic)) => Err(self.crash(panic)),
+            Some(Ok(answer)) => {
+                self.has_answered_a_callback.store(true, Relaxed);
+                answer.map_err(|error| error.by(self.id()))
+            }
+            Some(Err(panic)) => Err(self.crash_in_call(panic)),
             None => Err(self.gone()),
         }
     }

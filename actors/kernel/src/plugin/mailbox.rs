@@ -2,20 +2,21 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, Arbiter, Handler, Message};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::panic_cause;
+use super::{Phase, panic_cause};
 use crate::error::closed;
-use crate::hook::{Handler as StageHandler, Hook, Hooks};
+use crate::hook::{Claim, Handler as StageHandler, Hook, Hooks};
 use crate::{Context, Error, ErrorKind, Registration};
 
 /// How many messages may wait. actix's own capacity does not bound a mailbox, so each message carries a permit.
 const CAPACITY: usize = 4096;
 
-/// How long the actor has to answer a probe, after one of its stages was late.
+/// How often the actor is looked at after one of its stages was late. A message may overrun by half of this.
 const PROBE: Duration = Duration::from_secs(1);
 
 /// State that belongs to an actor on a thread of its own. Messages reach it one at a time, in the order sent.
@@ -25,6 +26,8 @@ pub struct Mailbox<S: Unpin + 'static> {
     ctx: Context,
     actor: Addr<Keeper<S>>,
     room: Arc<Semaphore>,
+    /// When the actor began the message that it is working on.
+    busy_since: Arc<Mutex<Option<Instant>>>,
 }
 
 struct Keeper<S>(S);
@@ -56,7 +59,7 @@ impl Context {
             arbiter.stop();
             Ok(())
         });
-        Ok(Mailbox { ctx: self.clone(), actor, room: Arc::new(Semaphore::new(CAPACITY)) })
+        Ok(Mailbox { ctx: self.clone(), actor, room: Arc::new(Semaphore::new(CAPACITY)), busy_since: Arc::default() })
     }
 }
 
@@ -68,15 +71,16 @@ impl<S: Send + Unpin + 'static> Mailbox<S> {
         handler: impl Fn(&mut S, &mut H::Event) -> Result<(), H::Error> + Send + Sync + 'static,
     ) -> Result<Registration, Error> {
         let (mailbox, prober, handler) = (self.clone(), self.clone(), Arc::new(handler));
-        let send = move |mut event: H::Event| {
+        let send = move |mut event: H::Event, claim: Claim| {
             let (mailbox, handler) = (mailbox.clone(), handler.clone());
-            Box::pin(async move { mailbox.with(move |state| handler(state, &mut event).map(|()| event)).await }) as _
+            let visit = move |state: &mut S| handler(state, &mut event).map(|()| event);
+            Box::pin(async move { mailbox.send(Some(claim), visit).await }) as _
         };
-        let probe = move || {
+        let probe = move |deadline| {
             let mailbox = prober.clone();
             prober.ctx.spawn(async move {
-                let answer = tokio::time::timeout(PROBE, mailbox.with(|_| ())).await;
-                answer.map(drop).map_err(|_| anyhow::anyhow!("its mailbox no longer responds"))
+                mailbox.crash_if_hung(deadline).await;
+                Ok(())
             });
         };
         let handler = StageHandler::<H>::Mailbox { send: Box::new(send), probe: Box::new(probe) };
@@ -85,24 +89,64 @@ impl<S: Send + Unpin + 'static> Mailbox<S> {
 
     /// Runs `visit` on the state. If this is cancelled before its turn, `visit` does not run. A hook may call this.
     pub async fn with<T: Send + 'static>(&self, visit: impl FnOnce(&mut S) -> T + Send + 'static) -> Result<T, Error> {
-        let instance = self.ctx.instance.clone();
+        self.send(None, visit).await
+    }
+
+    /// A hook's event comes with a claim, and is not begun if its caller has taken that.
+    async fn send<T: Send + 'static>(
+        &self,
+        claim: Option<Claim>,
+        visit: impl FnOnce(&mut S) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (instance, busy_since) = (self.ctx.instance.clone(), self.busy_since.clone());
         let full = |_| ErrorKind::Overloaded.because(format!("{CAPACITY} messages are waiting")).by(instance.id());
         let permit = self.room.clone().try_acquire_owned().map_err(full)?;
         let (answer, answered) = oneshot::channel();
         self.actor.do_send(Visit(Box::new(move |state| {
+            let _permit = permit;
             // After a panic the state may be half changed, so nothing more is run on it.
-            if !answer.is_closed() && instance.crash_cause().is_none() {
-                let outcome = catch_unwind(AssertUnwindSafe(|| visit(state)));
-                drop(answer.send(outcome.map_err(|panic| instance.crash(panic_cause(panic)))));
+            if answer.is_closed() || instance.crash_cause().is_some() || !claim.as_ref().is_none_or(Claim::take) {
+                return;
             }
-            drop(permit);
+            *busy_since.lock() = Some(Instant::now());
+            let outcome = catch_unwind(AssertUnwindSafe(|| visit(state)));
+            *busy_since.lock() = None;
+            match outcome {
+                Ok(value) => drop(answer.send(Ok(value))),
+                Err(panic) if claim.is_some() => {
+                    // The crash ends every call that waits here, so this one is told first that it was the cause.
+                    let cause = panic_cause(panic);
+                    let error = ErrorKind::Crashed.because(cause.lines().next().unwrap_or_default()).provoked();
+                    instance.advance(Phase::Closed);
+                    drop(answer.send(Err(error)));
+                    instance.crash_in_call(cause);
+                }
+                Err(panic) => drop(answer.send(Err(instance.crash(panic_cause(panic))))),
+            }
         })));
         answered.await.map_err(|_| self.ctx.instance.gone())?
+    }
+
+    /// Watches the actor until it has worked through its present backlog. A long backlog alone is no hang.
+    async fn crash_if_hung(&self, deadline: Duration) {
+        let mut caught_up = std::pin::pin!(self.with(|_| ()));
+        while tokio::time::timeout(PROBE, &mut caught_up).await.is_err() {
+            let busy_since = *self.busy_since.lock();
+            if busy_since.is_some_and(|since| since.elapsed() > deadline + PROBE / 2) {
+                self.ctx.crash_in_call("its mailbox no longer responds");
+                return;
+            }
+        }
     }
 }
 
 impl<S: Unpin + 'static> Clone for Mailbox<S> {
     fn clone(&self) -> Self {
-        Self { ctx: self.ctx.clone(), actor: self.actor.clone(), room: self.room.clone() }
+        Self {
+            ctx: self.ctx.clone(),
+            actor: self.actor.clone(),
+            room: self.room.clone(),
+            busy_since: self.busy_since.clone(),
+        }
     }
 }

@@ -86,13 +86,13 @@ impl Settings {
 /// The limits on stopping and restarting a plugin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Supervision {
-    /// How long calls in flight get to finish at a stop, and how long each finalizer gets.
+    /// How long calls in flight and queued events get to finish at a stop, and how long each finalizer gets.
     pub grace: Duration,
     /// How long a call waits for the plugin to come back.
     pub patience: Duration,
     /// The pause after a second crash within a minute. It doubles with each further one; the first has none.
     pub backoff: Duration,
-    /// How many crashes within a minute make the plugin `failed`.
+    /// How many crashes within a minute make the plugin `failed`. Those that calls provoke do not count.
     pub max_crashes: usize,
     /// How often a failed plugin is tried again.
     pub retry: Duration,

@@ -8,7 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 
 use super::{Instance, Phase, Spec, State};
-use crate::hook::Meter;
+use crate::bus::Handover;
+use crate::hook::{Meter, Poison};
+use crate::planner::Version;
 
 /// A plugin that keeps finding new things to be warned about must not fill the memory.
 pub(super) const MAX_WARNINGS: usize = 200;
@@ -20,6 +22,8 @@ pub(crate) struct Record {
     pub id: Arc<str>,
     pub position: AtomicUsize,
     pub facts: Mutex<Facts>,
+    pub poison: Poison,
+    pub handover: Handover,
 }
 
 #[derive(Default)]
@@ -30,6 +34,8 @@ pub(crate) struct Facts {
     pub state: State,
     pub restarts: u64,
     pub last_cause: Option<String>,
+    /// The last version that a call has crashed.
+    pub crashed_by_calls: Option<Version>,
     /// Why the newest version is not the one in force.
     pub stale: Option<String>,
     pub setup_time: std::time::Duration,
@@ -39,7 +45,13 @@ pub(crate) struct Facts {
 
 impl Record {
     pub fn new(id: Arc<str>) -> Arc<Self> {
-        Arc::new(Self { id, position: AtomicUsize::new(0), facts: Mutex::default() })
+        Arc::new(Self {
+            id,
+            position: AtomicUsize::new(0),
+            facts: Mutex::default(),
+            poison: Poison::default(),
+            handover: Handover::default(),
+        })
     }
 
     pub fn position(&self) -> usize {
@@ -55,6 +67,19 @@ impl Record {
 
     pub fn meter(&self, hook: &'static str) -> Arc<Meter> {
         self.facts.lock().meters.entry(hook).or_default().clone()
+    }
+
+    /// How many events its hooks have answered, in all its runs.
+    pub fn answers(&self) -> u64 {
+        self.facts.lock().meters.values().map(|meter| meter.answers()).sum()
+    }
+
+    /// Gives up the subscriptions of earlier runs, unless the plugin is still on its way back.
+    pub fn expire_handover(&self) {
+        let state = self.facts.lock().state;
+        if matches!(state, State::Active | State::Stopped) && !self.is_restarting() {
+            self.handover.expire(&self.id);
+        }
     }
 
     pub fn warn(&self, problem: String) {

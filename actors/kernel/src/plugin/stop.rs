@@ -1,8 +1,10 @@
-//! Stopping one instance of a plugin: letting its calls finish, and then ending its tasks and running its finalizers.
+//! Stopping one instance of a plugin: letting its calls and events finish, then ending its tasks and running finalizers.
 
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use futures::future::join_all;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Instance, Phase};
 use crate::hub::Hub;
@@ -18,11 +20,30 @@ const POLL: Duration = Duration::from_millis(2);
 pub(super) async fn stop(hub: &Hub, instance: &Instance) -> Vec<String> {
     let grace = instance.settings.supervision.grace;
     let mut problems = Vec::new();
-    // A crash ends the calls at once.
-    if timeout(grace, instance.down.run_until_cancelled(drain(instance))).await.is_err() {
+    let end_of_grace = Instant::now() + grace;
+    // A crash ends each of these waits at once.
+    if timeout_at(end_of_grace, instance.down.run_until_cancelled(drain(instance))).await.is_err() {
         problems.push(format!("calls still under way after {grace:?} were cancelled"));
     }
+    instance.subscriptions.cut_off(&instance.record.handover);
+    let handled = instance.down.run_until_cancelled(instance.subscriptions.until_handled());
+    if timeout_at(end_of_grace, handled).await.is_err() {
+        let unread = instance.subscriptions.unread();
+        problems.push(format!("it had not finished with its events after {grace:?}, and {unread} were still queued"));
+    }
+    let last_work = std::mem::take(&mut *instance.last_work.lock());
+    if !last_work.is_empty() {
+        let finished = AbortOnDropHandle::new(hub.tokio.spawn(join_all(last_work)));
+        if timeout_at(end_of_grace, instance.down.run_until_cancelled(finished)).await.is_err() {
+            problems.push(format!("event handlers still running after {grace:?} were abandoned"));
+        }
+    }
     instance.advance(Phase::Down);
+    // Work that was added meanwhile may hold a context, and so the instance itself.
+    let too_late = std::mem::take(&mut *instance.last_work.lock());
+    if !too_late.is_empty() {
+        hub.drop_elsewhere(too_late);
+    }
     problems.extend(instance.scope.close(&hub.tokio, grace).await);
     for problem in &mut problems {
         tracing::warn!(plugin = instance.id(), "{problem}");

@@ -178,6 +178,9 @@ impl Supervisor {
         if let (Control::Kill, Some(instance)) = (control, newest) {
             instance.crash("killed on request".into());
         }
+        if control == Control::Restart {
+            child.record.poison.forget_all();
+        }
         let run = newest.map_or(0, |instance| instance.run);
         self.planner.control(&plugin, control);
         Ok(Goal::Controlled { plugin, control, run })

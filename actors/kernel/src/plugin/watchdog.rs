@@ -1,4 +1,6 @@
 //! Names Rust code that blocks a thread in an inline stage, since nothing can pre-empt it.
+//!
+//! The same round ends the subscriptions that a plugin's next run has not taken over.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ pub(super) async fn run(hub: Arc<Hub>) {
     while hub.closing.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
         let before = std::mem::take(&mut inside);
         for record in hub.roster.load_full().iter() {
+            record.expire_handover();
             let meters = record.facts.lock().meters.clone();
             for (hook, meter) in meters {
                 for visit in meter.visits().map(|visit| (record.id.clone(), hook, visit)) {

@@ -75,9 +75,13 @@ async fn rust() -> Result<Row> {
     let runtime =
         Runtime::builder().spec(Spec::new("guard", guard).supervision(restart_at_once())).throw_away().start().await?;
     let mailbox = runtime.mailbox(()).await?;
+    let mut round = 0;
     let [back, round_trip] = medians(ROUNDS, async || {
+        // The same event would be refused after its second crash.
+        round += 1;
+        let mut fatal = ToolCall::new("panic", round.into());
         let began = Instant::now();
-        ensure!(send(&runtime, "panic").await.is_err());
+        ensure!(runtime.hooks().run(ExecuteBefore, &mut fatal).await.is_err());
         send(&runtime, "read").await?;
         let (back, began) = (began.elapsed(), Instant::now());
         for _ in 0..200 {

@@ -184,4 +184,6 @@ pub struct Evaluation {
     pub extra: Object,
 }
 
-impl Event for Evaluation {}
+impl Event for Evaluation {
+    const ID_FIELDS: &'static [&'static str] = &["source"];
+}

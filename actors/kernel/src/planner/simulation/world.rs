@@ -175,7 +175,11 @@ impl World {
         let alive: Vec<_> = self.runs.iter().filter(|(_, run)| run.is_alive).map(|(id, _)| *id).collect();
         if let Some(run) = self.random.choice(alive) {
             self.runs.get_mut(&run).unwrap().is_alive = false;
-            let blame = if self.random.u8(..4) == 0 { Blame::Neighbour } else { Blame::Plugin };
+            let blame = match self.random.u8(..6) {
+                0 => Blame::Neighbour,
+                1 | 2 => Blame::Call { has_answered: self.random.bool() },
+                _ => Blame::Plugin,
+            };
             self.reports.push((self.now, run, Report::Crashed { cause: "killed".into(), blame }));
         }
     }

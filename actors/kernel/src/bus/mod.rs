@@ -1,18 +1,21 @@
 //! Events. A publisher never waits; a subscriber that falls behind is told what it missed.
 
-use std::collections::VecDeque;
+mod handover;
+mod inbox;
+
 use std::sync::{Arc, OnceLock, Weak};
 
-use futures::Stream;
-use indexmap::IndexMap;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::Notify;
 
 use crate::operation::Located;
+use crate::plugin::Phase;
 use crate::{Context, id};
+pub(crate) use handover::{Handover, Subscriptions};
+use inbox::Inbox;
+pub use inbox::Subscription;
 
 /// How many events wait for one subscriber before it starts to miss some.
 pub const BACKLOG: usize = 4096;
@@ -45,23 +48,6 @@ pub(crate) struct Bus {
 
 type Outlet = dyn Fn(Arc<Event>) + Send + Sync;
 
-struct Inbox {
-    types: Option<Vec<String>>,
-    queue: Mutex<VecDeque<Slot>>,
-    filled: Notify,
-}
-
-impl Inbox {
-    fn wants(&self, kind: &str) -> bool {
-        self.types.as_ref().is_none_or(|types| types.iter().any(|wanted| wanted == kind))
-    }
-}
-
-enum Slot {
-    Event(Arc<Event>),
-    Missed(IndexMap<String, u64>),
-}
-
 impl Bus {
     pub(crate) fn new(location: Located) -> Self {
         Self { location, subscribers: RwLock::default(), outlet: OnceLock::new() }
@@ -78,63 +64,22 @@ impl Bus {
     }
 
     pub(crate) fn subscribe(&self, types: Option<Vec<String>>) -> Subscription {
-        let inbox = Arc::new(Inbox { types, queue: Mutex::default(), filled: Notify::new() });
+        let inbox = Arc::new(Inbox::new(types));
         let mut subscribers = self.subscribers.write();
         subscribers.retain(|inbox| inbox.strong_count() > 0);
         subscribers.push(Arc::downgrade(&inbox));
-        Subscription { inbox, location: self.location.clone() }
+        Subscription::new(inbox, self.location.clone())
     }
 
     fn deliver(&self, kind: &str, event: impl Fn() -> Arc<Event>) {
         for inbox in self.subscribers.read().iter().filter_map(Weak::upgrade).filter(|inbox| inbox.wants(kind)) {
-            let mut queue = inbox.queue.lock();
-            let full = queue.len() >= BACKLOG;
-            match queue.back_mut() {
-                Some(Slot::Missed(counts)) if full => *counts.entry(kind.to_owned()).or_default() += 1,
-                _ if full => queue.push_back(Slot::Missed([(kind.to_owned(), 1)].into())),
-                _ => queue.push_back(Slot::Event(event())),
-            }
-            inbox.filled.notify_one();
+            inbox.push(kind, &event);
         }
     }
 }
 
 fn new_event(kind: &str, location: Located, data: Value) -> Event {
     Event { id: id::ascending("evt"), created: id::now(), kind: kind.to_owned(), location, data }
-}
-
-/// The events published since it was made, in order. Dropping it unsubscribes.
-pub struct Subscription {
-    inbox: Arc<Inbox>,
-    location: Located,
-}
-
-impl Subscription {
-    /// Waits for the next event. Cancelling this loses nothing.
-    pub async fn next(&self) -> Arc<Event> {
-        loop {
-            match self.try_next() {
-                Some(event) => return event,
-                None => self.inbox.filled.notified().await,
-            }
-        }
-    }
-
-    /// The next event, if one is waiting.
-    pub fn try_next(&self) -> Option<Arc<Event>> {
-        Some(match self.inbox.queue.lock().pop_front()? {
-            Slot::Event(event) => event,
-            Slot::Missed(types) => {
-                let data = json!({ "count": types.values().sum::<u64>(), "types": types });
-                Arc::new(new_event(MISSED, self.location.clone(), data))
-            }
-        })
-    }
-
-    /// The same events as an endless stream.
-    pub fn into_stream(self) -> impl Stream<Item = Arc<Event>> + Send + 'static {
-        futures::stream::unfold(self, async |events| Some((events.next().await, events)))
-    }
 }
 
 /// The event bus, from [`Context::event`].
@@ -179,8 +124,19 @@ impl Events<'_> {
     }
 
     /// Subscribes to events of these types, or to all.
+    ///
+    /// A plugin that has just been restarted or reloaded goes on where its last run's subscription to these types ended.
     pub fn open(&self, types: Option<Vec<String>>) -> Subscription {
-        self.0.instance.note_registration("event subscription".into());
-        self.0.hub.bus.subscribe(types)
+        let Context { hub, instance, .. } = self.0;
+        instance.note_registration("event subscription".into());
+        if Arc::ptr_eq(instance, &hub.host) || instance.has_reached(Phase::Stopping) {
+            return hub.bus.subscribe(types);
+        }
+        let subscription = match instance.record.handover.claim(&types) {
+            Some(inbox) => Subscription::new(inbox, hub.bus.location.clone()),
+            None => hub.bus.subscribe(types),
+        };
+        instance.subscriptions.add(&subscription);
+        subscription
     }
 }
