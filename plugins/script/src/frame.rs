@@ -84,6 +84,16 @@ pub fn write(out: &mut BytesMut, verb: Verb, id: u64, target: &[u8], attachments
     out.put_u8(b'\n');
 }
 
+/// Refuses a field of a worker's frame that would take too much memory once it was parsed into values.
+pub(crate) fn check_cost(json: &[u8]) -> Result<(), hookyard_kernel::Error> {
+    /// Text of this size is within the limit whatever it holds, so most frames need not be looked at.
+    const SMALL: usize = 32 << 10;
+    if json.len() > SMALL {
+        hookyard_kernel::wire::memory_cost(json)?;
+    }
+    Ok(())
+}
+
 /// Splits bytes into frames, looking at each byte once however they arrive.
 #[derive(Default)]
 pub struct FrameDecoder {

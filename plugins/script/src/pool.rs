@@ -97,6 +97,7 @@ impl Scripts {
             _ => self.start_worker(&script.name)?,
         };
         worker.process.child.allow_memory(script.memory_mb);
+        worker.process.link.allow_memory(script.memory_mb);
         worker.entries.lock().push(script.entry.clone());
         let number = worker.entries.lock().len() as u32;
         Ok((worker, number))

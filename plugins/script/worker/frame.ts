@@ -13,17 +13,24 @@ export interface Frame {
 export const format = (verb: string, id: number, target = "", attachments = "", body = ""): string =>
   `${verb}\t${id}\t${target}\t${attachments}\t${body}\n`
 
-function parse(line: string): Frame {
-  const a = line.indexOf("\t")
-  const b = line.indexOf("\t", a + 1)
-  const c = line.indexOf("\t", b + 1)
-  const d = line.indexOf("\t", c + 1)
+const ZERO = "0".charCodeAt(0)
+
+/** Parses the line from `start` to `end`. Each field is cut from the text itself, which spares a string for the line. */
+function parse(text: string, start: number, end: number): Frame {
+  const isCall = text.startsWith("call", start)
+  const afterVerb = isCall ? start + "call".length : text.indexOf("\t", start)
+  let afterID = afterVerb + 1
+  let id = 0
+  // Of the characters here, only the tab comes before the digits.
+  for (; text.charCodeAt(afterID) >= ZERO; afterID++) id = id * 10 + text.charCodeAt(afterID) - ZERO
+  const afterTarget = text.indexOf("\t", afterID + 1)
+  const afterAttachments = text.indexOf("\t", afterTarget + 1)
   return {
-    verb: line.slice(0, a),
-    id: Number(line.slice(a + 1, b)),
-    target: line.slice(b + 1, c),
-    attachments: line.slice(c + 1, d),
-    body: line.slice(d + 1),
+    verb: isCall ? "call" : text.slice(start, afterVerb),
+    id,
+    target: text.slice(afterID + 1, afterTarget),
+    attachments: text.slice(afterTarget + 1, afterAttachments),
+    body: text.slice(afterAttachments + 1, end),
   }
 }
 
@@ -35,9 +42,11 @@ export function splitter(each: (frame: Frame) => void): (bytes: Buffer) => void 
     const text = decoder.write(bytes)
     let start = 0
     for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", (start = end + 1))) {
-      const line = unfinished + text.slice(start, end)
-      unfinished = ""
-      each(parse(line))
+      if (unfinished) {
+        const line = unfinished + text.slice(start, end)
+        unfinished = ""
+        each(parse(line, 0, line.length))
+      } else each(parse(text, start, end))
     }
     unfinished += text.slice(start)
   }

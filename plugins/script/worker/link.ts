@@ -1,8 +1,10 @@
-// The socket to the host: calls in both directions, with the frames of one turn of the event loop sharing a write.
+// The socket to the host: calls in both directions.
 import type { Socket } from "bun"
 import { HostError, toWire } from "./errors.ts"
 import { format, splitter, type Frame } from "./frame.ts"
 import { forget } from "./lists.ts"
+import { flush, hasBacklog, send, sendTo, willFlush } from "./output.ts"
+import { noteCallBegins, noteNoCallRuns } from "./shared-file.ts"
 import { Task, currentTask, tasks, type Cancellable } from "./task.ts"
 import type { WireError } from "./types.ts"
 import { decode, encode, release } from "./values.ts"
@@ -12,48 +14,11 @@ const MAIN_SOCKET = 3
 /** An error that could not be sent whole is cut to this many characters. */
 const MAX_MESSAGE = 10_000
 
-/** Once this many frames have gathered they are written, so that the host can start on them while more are made. */
-const BATCH = 16
-
-let socket: Socket
-let gathered = ""
-let gatheredFrames = 0
-let isFlushDue = false
-/** What the socket has had no room for. */
-const backlog: Buffer[] = []
-
 let lastID = 0
 const waiting = new Map<number, (answer: Frame) => void>()
 
 /** The host's calls that have not been answered, by id. */
 export const running = new Map<number, Task>()
-
-export function send(line: string): void {
-  gathered += line
-  if (++gatheredFrames === BATCH) write()
-  if (isFlushDue) return
-  isFlushDue = true
-  process.nextTick(flush)
-}
-
-function flush(): void {
-  isFlushDue = false
-  write()
-}
-
-function write(): void {
-  if (gathered) backlog.push(Buffer.from(gathered))
-  gathered = ""
-  gatheredFrames = 0
-  for (let next = backlog[0]; next; next = backlog[0]) {
-    const written = Math.max(socket.write(next), 0)
-    if (written < next.length) {
-      backlog[0] = next.subarray(written)
-      return
-    }
-    backlog.shift()
-  }
-}
 
 export function unwrap(answer: Frame): Frame {
   if (answer.verb === "fail") throw new HostError(JSON.parse(answer.body) as WireError)
@@ -123,49 +88,106 @@ function answerLater(id: number, task: Task, result: Promise<unknown>): void {
 
 type Serve = (frame: Frame, task: Task) => unknown
 
-function begin(frame: Frame, serve: Serve): void {
+let serve: Serve
+/** The frames that have been read. Those before `nextFrame` have been acted on. */
+let arrived: Frame[] = []
+let nextFrame = 0
+/** The calls among them that were cancelled before their turn. */
+const withdrawn = new Set<number>()
+
+/** Gives true if the call is still running. */
+function begin(frame: Frame): boolean {
   const { id } = frame
-  const task = new Task()
+  const task = new Task(id)
+  noteCallBegins(id)
   try {
     const result = tasks.run(task, serve, frame, task)
-    if (result instanceof Promise) answerLater(id, task, result)
-    else succeed(id, task, result)
+    if (result instanceof Promise) {
+      answerLater(id, task, result)
+      return true
+    }
+    succeed(id, task, result)
   } catch (error) {
     fail(id, task, error)
   }
+  noteNoCallRuns()
+  return false
 }
 
-export async function connect(serve: Serve): Promise<void> {
-  const take = splitter((frame) => {
-    switch (frame.verb) {
-      case "call":
-        return begin(frame, serve)
-      case "cancel":
-        running.get(frame.id)?.cancel()
-        running.delete(frame.id)
-        return
-      case "release":
-        return release(frame.id)
-      case "forget":
-        return forget(JSON.parse(frame.body) as number[])
-      default: {
-        const resolve = waiting.get(frame.id)
-        waiting.delete(frame.id)
-        // An answer that nobody waits for is decoded all the same, so that the functions in it get released.
-        if (resolve) resolve(frame)
-        else decode(frame)
-      }
+/** Gives true if this may have left microtasks to run. */
+function actOn(frame: Frame): boolean {
+  switch (frame.verb) {
+    case "call":
+      if (withdrawn.size === 0 || !withdrawn.has(frame.id)) return begin(frame)
+      // The host counts the lists in it as sent, and its functions have to be released.
+      decode(frame)
+      return false
+    case "cancel":
+      withdrawn.delete(frame.id)
+      running.get(frame.id)?.cancel()
+      return running.delete(frame.id)
+    case "release":
+      release(frame.id)
+      return false
+    case "forget":
+      forget(JSON.parse(frame.body) as number[])
+      return false
+    default: {
+      const resolve = waiting.get(frame.id)
+      waiting.delete(frame.id)
+      // An answer that nobody waits for is decoded all the same, so that the functions in it get released.
+      if (resolve) resolve(frame)
+      else decode(frame)
+      return true
     }
+  }
+}
+
+/**
+ * Acts on the frames that have arrived, in order.
+ *
+ * Any call may be slow, so none is begun while an earlier answer could be left where the host cannot fetch it: in a
+ * microtask, or in the backlog of a socket that is full.
+ */
+function work(): void {
+  noteNoCallRuns()
+  willFlush()
+  let hasMicrotasks = false
+  for (let frame = arrived[nextFrame]; frame; frame = arrived[nextFrame]) {
+    const isCall = frame.verb === "call"
+    if (isCall && hasMicrotasks) return queueMicrotask(workAfterMicrotasks)
+    if (isCall && hasBacklog()) break
+    nextFrame++
+    if (!actOn(frame)) continue
+    if (isCall) return queueMicrotask(workAfterMicrotasks)
+    hasMicrotasks = true
+  }
+  arrived = nextFrame === arrived.length ? [] : arrived.slice(nextFrame)
+  nextFrame = 0
+  flush()
+  // That write may have emptied the backlog, and then no `drain` follows.
+  if (arrived.length > 0 && !hasBacklog()) work()
+}
+
+/** A tick that a microtask asks for comes once no microtask is left. */
+const workAfterMicrotasks = (): void => process.nextTick(work)
+
+export async function connect(serveCall: Serve): Promise<void> {
+  serve = serveCall
+  const take = splitter((frame) => {
+    if (frame.verb === "cancel") withdrawn.add(frame.id)
+    arrived.push(frame)
   })
   const handlers = {
-    open: (opened: Socket) => void (socket = opened),
+    open: sendTo,
     data(_: Socket, bytes: Buffer): void {
-      // All the answers to these bytes go out in the one write below.
-      isFlushDue = true
       take(bytes)
-      flush()
+      work()
     },
-    drain: flush,
+    drain(): void {
+      flush()
+      work()
+    },
     close: () => process.exit(0),
   }
   // Bun takes a descriptor here, though the overloads in its types leave that form out.

@@ -1,5 +1,5 @@
 // The worker's entry: what the host may call, and how the process ends.
-import { exitWithCause } from "./crash-file.ts"
+import { exitWithCause } from "./shared-file.ts"
 import { describe } from "./errors.ts"
 import { runHooks } from "./hooks/run.ts"
 import { connect, running } from "./link.ts"

@@ -1,6 +1,6 @@
 // One plugin in this worker, and what the parts of its context are built from.
 import { dirname } from "node:path"
-import { noteRunningPlugin } from "./crash-file.ts"
+import { noteRunningPlugin } from "./shared-file.ts"
 import { withStack } from "./errors.ts"
 import type { Flavour } from "./flavours/mod.ts"
 import { call } from "./link.ts"

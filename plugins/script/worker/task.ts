@@ -54,6 +54,10 @@ export class Task extends Cancellable {
   /** It is there while a tool runs. */
   received: ReceivedValues | undefined
 
+  constructor(readonly id: number) {
+    super()
+  }
+
   progress(): HookProgress {
     return { index: this.index, ms: Math.round(performance.now() - this.since) }
   }

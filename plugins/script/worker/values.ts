@@ -1,8 +1,9 @@
 // Values as JSON text, with the functions in them as counted handles.
 import { format, type Frame } from "./frame.ts"
 import { host } from "./host.ts"
-import { call, send } from "./link.ts"
+import { call } from "./link.ts"
 import { SharedList, type ListItems } from "./lists.ts"
+import { send } from "./output.ts"
 import type { Plugin } from "./plugin.ts"
 import type { Cancellable, Task } from "./task.ts"
 

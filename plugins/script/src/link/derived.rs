@@ -8,8 +8,11 @@ use hookyard_kernel::Error;
 use hookyard_kernel::wire::{Edit, Payload};
 use serde_json::Value;
 
+use crate::frame::check_cost;
+
 /// The JSON that the body of a frame stands for. Only a derived value has a tab in it.
 pub(super) fn json_of(body: Bytes) -> Result<Bytes, Error> {
+    check_cost(&body)?;
     let Some(tab) = memchr::memchr(b'\t', &body) else { return Ok(body) };
     let mut document: Value = Payload::from(body.slice(..tab)).decode()?;
     Edit::apply_all(Payload::from(body.slice(tab + 1..)).decode()?, &mut document)?;

@@ -14,14 +14,14 @@ use serde_json::value::RawValue;
 
 use super::Link;
 use super::lists::{EditedList, Lists};
-use crate::frame::Verb;
+use crate::frame::{Verb, check_cost};
 
 /// The host's functions and lists that the worker has been sent.
 #[derive(Default)]
 pub(super) struct Handles {
     last: u64,
     functions: HashMap<u64, Function>,
-    lists: Lists,
+    pub lists: Lists,
 }
 
 impl Handles {
@@ -29,7 +29,7 @@ impl Handles {
     pub fn write_attachments(&mut self, attachments: &[Attachment], out: &mut BytesMut) -> Vec<u8> {
         // A `forget` must arrive in order with the lists. Writing it only before a list keeps it on the main socket.
         if attachments.iter().any(|attachment| matches!(attachment, Attachment::List(_))) {
-            self.lists.forget_unused(out);
+            self.lists.make_room(attachments, out);
         }
         let mut field = Vec::new();
         for attachment in attachments {
@@ -81,6 +81,8 @@ impl Drop for Remote {
 pub(super) enum Incoming {
     Function(Function),
     List(EditedList),
+    /// Stands for attachments that would take too much memory to parse.
+    Refused(Error),
 }
 
 impl Link {
@@ -89,6 +91,9 @@ impl Link {
     pub(super) fn receive(&self, field: &[u8]) -> std::io::Result<Vec<Incoming>> {
         if field.is_empty() {
             return Ok(Vec::new());
+        }
+        if let Err(too_large) = check_cost(field) {
+            return Ok(vec![Incoming::Refused(too_large)]);
         }
         let receive = |raw: &RawValue| {
             let function = match raw.get().parse::<i64>() {
@@ -108,9 +113,11 @@ impl Link {
 
 pub(super) fn resolve(incoming: Vec<Incoming>, sent: &[Attachment]) -> Result<Vec<Attachment>, Error> {
     let resolve = |incoming| match incoming {
-        Incoming::Function(function) => Some(Attachment::Function(function)),
-        Incoming::List(edited) => edited.resolve(sent),
+        Incoming::Function(function) => Ok(Attachment::Function(function)),
+        Incoming::List(edited) => {
+            edited.resolve(sent).ok_or_else(|| ErrorKind::Errored.because("it returned a list that it was not given"))
+        }
+        Incoming::Refused(error) => Err(error),
     };
-    let all = incoming.into_iter().map(resolve).collect::<Option<_>>();
-    all.ok_or_else(|| ErrorKind::Errored.because("it returned a list that it was not given"))
+    incoming.into_iter().map(resolve).collect()
 }

@@ -1,6 +1,6 @@
 //! Sending events through a worker's hooks, and finding out what is wrong when they are late.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -9,12 +9,15 @@ use hookyard_kernel::wire::Payload;
 use hookyard_kernel::{Error, ErrorKind};
 use tokio::time::timeout;
 
-use super::{Link, Pending, SendError};
+use super::{Link, SendError};
 use crate::frame::Verb;
 use crate::messages::HookProgress;
 
-/// How long a worker may stay silent once it has been asked why a hook is late.
+/// How long a worker gets to say why a hook is late. One that is silent for this much more than a deadline hangs.
 const PROBE_LIMIT: Duration = Duration::from_secs(1);
+
+/// How often a worker that has been asked is looked at.
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Worker for Link {
     fn cross<'a>(&'a self, crossing: Crossing<'a>) -> BoxFuture<'a, Result<Crossed, Fault>> {
@@ -35,14 +38,13 @@ impl Worker for Link {
                     return Err(Fault::NotSent);
                 }
             };
+            let call = pending.id;
             let mut wait_limit = deadline;
             let answer = loop {
                 match timeout(wait_limit, pending.answer()).await {
-                    Ok(answer) => {
-                        break answer
-                            .map_err(|crash| Fault::Failed(self.index_of_failed(handlers), first_line(&crash)))?;
-                    }
-                    Err(_) => wait_limit = Box::pin(self.time_left(&pending, handlers, deadline)).await?,
+                    Ok(Ok(answer)) => break answer,
+                    Ok(Err(crash)) => return Err(self.fault_at_end(call, handlers, first_line(&crash))),
+                    Err(_) => wait_limit = Box::pin(self.time_left(call, handlers, deadline)).await?,
                 }
             };
             let numbers: Vec<u64> = answer.frame.words().filter_map(|word| word.parse().ok()).collect();
@@ -70,32 +72,39 @@ impl Link {
     /// Asks the worker about an event that is overdue, and gives how much longer to wait.
     ///
     /// Each handler has the whole deadline to itself, so one that is not the first may have time left.
-    async fn time_left(&self, pending: &Pending<'_>, handlers: &[u64], deadline: Duration) -> Result<Duration, Fault> {
-        let late = |index, why: &str| {
-            Fault::Failed(index, ErrorKind::Late.because(format!("no answer within {deadline:?}{why}")))
-        };
-        let target = format!("probe {}", pending.id);
-        let frames_before = self.frames_received();
-        let progress: HookProgress = match timeout(PROBE_LIMIT, self.call(&target, Payload::default())).await {
-            Ok(Ok(answer)) => answer.decode().unwrap_or_default(),
-            // The worker has sent other frames meanwhile, so it is alive and working through a backlog.
-            Err(_) if self.frames_received() != frames_before => HookProgress::default(),
-            _ => {
-                self.request_kill("its worker stopped responding, and was killed".into());
-                self.ended().await;
-                return Err(late(self.index_of_failed(handlers), ", and its worker stopped responding"));
+    async fn time_left(&self, call: u64, handlers: &[u64], deadline: Duration) -> Result<Duration, Fault> {
+        let late = |why: &str| ErrorKind::Late.because(format!("no answer within {deadline:?}{why}"));
+        let target = format!("probe {call}");
+        let mut probe = std::pin::pin!(self.call(&target, Payload::default()));
+        let (asked, signs_before) = (Instant::now(), self.signs_of_life());
+        let progress: HookProgress = loop {
+            match timeout(CHECK_INTERVAL, &mut probe).await {
+                Ok(Ok(answer)) => break answer.decode().unwrap_or_default(),
+                Ok(Err(_)) => {
+                    return Err(self.fault_at_end(call, handlers, late(", and its worker stopped responding")));
+                }
+                Err(_) if asked.elapsed() < PROBE_LIMIT => {}
+                // The worker is alive, and working through a backlog.
+                Err(_) if self.signs_of_life() != signs_before => break HookProgress::default(),
+                Err(_) if self.has_begun(call) => {
+                    if self.silent_for() > deadline + PROBE_LIMIT {
+                        self.request_kill("its worker stopped responding, and was killed".into());
+                    }
+                }
+                // What blocks the worker may have a longer deadline. If it has this one, the worker is killed sooner
+                // than this, and the call goes to the next instance.
+                Err(_) if self.silent_for() > deadline + 2 * PROBE_LIMIT => break HookProgress::default(),
+                Err(_) => {}
             }
         };
         match deadline.checked_sub(Duration::from_millis(progress.ms)) {
             Some(left) if progress.index > 0 => Ok(left),
-            _ => Err(late(progress.index, "")),
+            _ => Err(Fault::Failed(progress.index, late(""))),
         }
     }
 
-    /// Which of these handlers belongs to the plugin that was running when the worker died.
-    fn index_of_failed(&self, handlers: &[u64]) -> usize {
-        let plugins = self.handler_plugins.lock();
-        handlers.iter().position(|handler| plugins.get(handler) == self.failed_plugin.get()).unwrap_or(0)
+    fn has_begun(&self, call: u64) -> bool {
+        self.shared_file.header().is_none_or(|header| call <= header.last_begun)
     }
 }
 

@@ -1,11 +1,15 @@
 //! The connection to one worker: calls in both directions, and the plugins that are set up there.
 
+mod deferred;
 mod derived;
+mod end;
 mod handles;
 mod hooks;
 mod lists;
+mod progress;
 mod reader;
 mod serve;
+mod shared_file;
 mod transform;
 mod unknown_hook;
 mod v1_permission;
@@ -14,6 +18,7 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use bytes::{Buf, BytesMut};
 use hookyard_kernel::wire::{Attachment, Payload};
@@ -27,8 +32,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::frame::{self, Frame, FrameDecoder, MAX_FRAME, Verb};
+use deferred::{Deferred, MAX_UNSENT_REPLIES};
+use end::End;
 use handles::Handles;
 use reader::FrameReader;
+pub(crate) use shared_file::SharedFile;
 #[cfg(test)]
 pub(crate) use unknown_hook::UnknownHook;
 
@@ -48,19 +56,22 @@ pub(crate) struct Link {
     unsent: Notify,
     /// Tells the reader that a frame from the worker is likely to follow.
     sent_alone: Notify,
-    /// Counts the frames that have come in, as a sign of life.
-    frames_received: AtomicU64,
+    /// Tells the reader that frames wait in the worker's outbox, or that there is room for calls that it held back.
+    wake_reader: Notify,
+    /// Wakes the task that watches the worker's progress.
+    call_waits: Notify,
+    signs_of_life: AtomicU64,
+    last_progress: Mutex<Instant>,
+    pub shared_file: SharedFile,
     /// The context of each plugin that is set up here, by its number in the worker.
     pub plugins: Mutex<HashMap<u32, Context>>,
     /// The number of each hook handler's plugin, by the handler's handle.
     handler_plugins: Mutex<HashMap<u64, u32>>,
-    /// The plugin that was running when the worker died, if that is known.
-    failed_plugin: OnceLock<u32>,
     /// Why the worker is to be killed. It is set before `kill` is cancelled.
     kill_reason: OnceLock<String>,
     kill: CancellationToken,
-    /// Why the worker ended. It is set before `ended` is cancelled.
-    cause: OnceLock<String>,
+    /// It is set before `ended` is cancelled.
+    end: OnceLock<End>,
     ended: CancellationToken,
 }
 
@@ -70,14 +81,33 @@ struct State {
     out: BytesMut,
     /// How many frames have joined `out` since the last write.
     gathered: usize,
+    /// At most this many bytes of `out` are replies.
+    unsent_replies: usize,
+    storage_reads: usize,
+    /// Whether the reader holds back a call because of one of those two numbers.
+    reader_needs_room: bool,
+    /// Whether the task that watches the worker's progress is awake.
+    is_watched: bool,
+    /// The id of the first call of a hook or a function.
+    first_traffic: Option<u64>,
+    /// The ids of the imports and setups, from which a plugin's own timers and tasks descend.
+    setup_calls: Vec<u64>,
     /// The worker is gone, though why may not be known yet.
     is_broken: bool,
     last_id: u64,
     /// The host's calls that wait for an answer.
-    pending: foldhash::HashMap<u64, oneshot::Sender<Answer>>,
+    pending: foldhash::HashMap<u64, Caller>,
     /// The worker's calls that the host is working on. Dropping a guard cancels the work.
     serving: HashMap<u64, DropGuard>,
     handles: Handles,
+}
+
+/// Who waits for an answer.
+struct Caller {
+    answered: oneshot::Sender<Answer>,
+    /// Whether it is a call of a hook or a function.
+    is_traffic: bool,
+    bytes: usize,
 }
 
 /// A worker's answer. It owns the worker's functions that it names, so they are released even if nobody reads it.
@@ -108,6 +138,7 @@ impl Link {
     pub fn new(
         (incoming, socket): (SocketReader, SocketWriter),
         blocking: Socket,
+        shared_file: SharedFile,
     ) -> (Arc<Self>, impl Future<Output = std::io::Result<()>>) {
         let link = Arc::new_cyclic(|this| Self {
             this: this.clone(),
@@ -116,18 +147,22 @@ impl Link {
             state: Mutex::default(),
             unsent: Notify::new(),
             sent_alone: Notify::new(),
-            frames_received: AtomicU64::new(0),
+            wake_reader: Notify::new(),
+            call_waits: Notify::new(),
+            signs_of_life: AtomicU64::new(0),
+            last_progress: Instant::now().into(),
+            shared_file,
             plugins: Mutex::default(),
             handler_plugins: Mutex::default(),
-            failed_plugin: OnceLock::new(),
             kill_reason: OnceLock::new(),
             kill: CancellationToken::new(),
-            cause: OnceLock::new(),
+            end: OnceLock::new(),
             ended: CancellationToken::new(),
         });
         let traffic = link.clone();
         (link, async move {
             let _writer = AbortOnDropHandle::new(tokio::spawn(traffic.clone().write_unsent()));
+            let _watcher = AbortOnDropHandle::new(tokio::spawn(traffic.clone().watch_progress()));
             let outcome = traffic.read(incoming).await;
             traffic.state.lock().is_broken = true;
             outcome
@@ -162,7 +197,16 @@ impl Link {
         if state.is_broken {
             return Err(SendError::Broken);
         }
-        state.pending.insert(id, answered);
+        state.pending.insert(id, Caller { answered, is_traffic, bytes: input.json.len() });
+        if is_traffic {
+            state.first_traffic.get_or_insert(id);
+        } else if target.starts_with(b"import") || target.starts_with(b"setup") {
+            state.setup_calls.push(id);
+        }
+        if !state.is_watched {
+            state.is_watched = true;
+            self.call_waits.notify_one();
+        }
         Ok(Pending { link: self, id, answer, sent: &input.attachments })
     }
 
@@ -175,9 +219,13 @@ impl Link {
         if state.is_broken {
             return;
         }
-        let was_idle = state.out.is_empty();
+        let bytes_before = state.out.len();
+        let was_idle = bytes_before == 0;
         let attachments = state.handles.write_attachments(&payload.attachments, &mut state.out);
         frame::write(&mut state.out, verb, id, target, &attachments, &payload.json);
+        if matches!(verb, Verb::Ok | Verb::Fail) {
+            state.unsent_replies += state.out.len() - bytes_before;
+        }
         let is_alone = if verb == Verb::Call { state.pending.is_empty() } else { verb != Verb::Release };
         state.gathered += 1;
         if (was_idle && is_alone) || state.gathered == BATCH {
@@ -199,6 +247,10 @@ impl Link {
                 state.is_broken = true;
                 state.out = BytesMut::new();
             }
+        }
+        state.unsent_replies = state.unsent_replies.min(state.out.len());
+        if state.reader_needs_room && state.unsent_replies <= MAX_UNSENT_REPLIES {
+            self.wake_reader.notify_one();
         }
         // A buffer that one large event has grown to over 4 MiB is freed.
         if state.out.is_empty() && state.out.try_reclaim(4 << 20) {
@@ -230,22 +282,28 @@ impl Link {
 
     async fn read(self: &Arc<Self>, incoming: SocketReader) -> std::io::Result<()> {
         let mut frames = FrameReader::new(incoming);
-        while let Some(frame) = frames.next(&self.sent_alone).await? {
-            self.frames_received.fetch_add(1, Relaxed);
-            let attachments = self.receive(&frame.attachments)?;
-            match frame.verb {
-                Verb::Call => self.serve(frame, attachments),
-                Verb::Ok | Verb::Fail => {
-                    if let Some(caller) = self.take(|state| state.pending.remove(&frame.id)) {
-                        drop(caller.send(Answer { frame, attachments }));
-                    }
+        let mut deferred = Deferred::default();
+        let mut woken = std::pin::pin!(self.wake_reader.notified());
+        loop {
+            let frame = tokio::select! {
+                biased;
+                frame = frames.next(&self.sent_alone, &self.shared_file) => frame?,
+                () = &mut woken => {
+                    woken.set(self.wake_reader.notified());
+                    frames.fetch_outbox(&self.shared_file);
+                    deferred.resume(self);
+                    continue;
                 }
-                Verb::Cancel => drop(self.take(|state| state.serving.remove(&frame.id))),
-                Verb::Release => drop(self.take(|state| state.handles.release(frame.id))),
-                Verb::Forget => {}
+            };
+            let Some(frame) = frame else { return Ok(()) };
+            self.signs_of_life.fetch_add(1, Relaxed);
+            let attachments = self.receive(&frame.attachments)?;
+            if !matches!(frame.verb, Verb::Ok | Verb::Fail) {
+                deferred.take(self, frame, attachments);
+            } else if let Some(caller) = self.take(|state| state.pending.remove(&frame.id)) {
+                drop(caller.answered.send(Answer { frame, attachments }));
             }
         }
-        Ok(())
     }
 
     /// Takes something out of the state, and unlocks before the caller drops it. Dropping it may send a frame, which
@@ -254,9 +312,9 @@ impl Link {
         take(&mut self.state.lock())
     }
 
-    /// How many frames the worker has sent.
-    pub fn frames_received(&self) -> u64 {
-        self.frames_received.load(Relaxed)
+    /// Lets the worker's cache of conversations take a share of this much memory. Of several limits the highest counts.
+    pub fn allow_memory(&self, megabytes: u64) {
+        self.state.lock().handles.lists.allow_memory(megabytes);
     }
 
     /// How many calls wait for its answer.
@@ -276,38 +334,8 @@ impl Link {
         self.kill_reason.get().cloned().unwrap_or_default()
     }
 
-    /// Records that the worker has ended. `running_plugin` is the number of the plugin whose code ran last.
-    ///
-    /// Its plugins are crashed before their calls fail, so that a caller who tries again waits for their restart.
-    pub fn end(&self, cause: String, running_plugin: Option<u32>) {
-        self.state.lock().is_broken = true;
-        let plugins = std::mem::take(&mut *self.plugins.lock());
-        let mut failed_id = None;
-        if let Some(number) = running_plugin {
-            self.failed_plugin.get_or_init(|| number);
-            failed_id = plugins.get(&number).map(|ctx| ctx.id());
-        }
-        for ctx in plugins.values() {
-            match failed_id {
-                Some(id) if id != ctx.id() => {
-                    ctx.crash_as_bystander(format!("plugin \"{id}\" shares its worker, and {cause}"))
-                }
-                _ => ctx.crash(&cause),
-            };
-        }
-        self.cause.get_or_init(|| cause);
-        self.ended.cancel();
-        self.take(|state| std::mem::replace(state, State { is_broken: true, ..State::default() }));
-    }
-
     pub fn is_broken(&self) -> bool {
         self.state.lock().is_broken
-    }
-
-    /// Waits for the worker's end, and gives its cause.
-    pub async fn ended(&self) -> Error {
-        self.ended.cancelled().await;
-        ErrorKind::Crashed.because(self.cause.get().map_or("", String::as_str))
     }
 }
 

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
 
+use super::SharedFile;
 use crate::frame::{Frame, FrameDecoder};
 
 /// The longest spin. After a slower answer, the reader sleeps until the worker has answered quickly again.
@@ -52,6 +53,10 @@ pub(super) struct FrameReader {
     socket: SocketReader,
     buffer: BytesMut,
     decoder: FrameDecoder,
+    /// How many of the worker's bytes have been added to the buffer, modulo 2³².
+    received: u32,
+    /// How many of those were fetched from its outbox, and have yet to come through the socket as well.
+    fetched_early: usize,
     /// Spinning blocks a thread, so it is allowed only if the runtime has another.
     may_spin: bool,
     /// Whether the last wait was worth spinning for.
@@ -67,6 +72,8 @@ impl FrameReader {
             socket,
             buffer: BytesMut::new(),
             decoder: FrameDecoder::default(),
+            received: 0,
+            fetched_early: 0,
             may_spin,
             was_quick: false,
             spins_in_a_row: 0,
@@ -76,18 +83,46 @@ impl FrameReader {
     /// The next frame, or `None` once the socket has closed. `sent_alone` is notified of each single frame to the worker.
     ///
     /// A worker that dies while writing leaves half a frame. That is dropped, so that it is not reported as the cause.
-    pub async fn next(&mut self, sent_alone: &Notify) -> io::Result<Option<Frame>> {
+    /// Cancelling this loses nothing.
+    pub async fn next(&mut self, sent_alone: &Notify, file: &SharedFile) -> io::Result<Option<Frame>> {
         loop {
             if let Some(frame) = self.decoder.decode(&mut self.buffer)? {
                 return Ok(Some(frame));
             }
-            if self.fill(sent_alone).await? == 0 {
+            let read = match self.fill(sent_alone).await {
+                // This is how the socket ends if the worker has left something unread.
+                Err(error) if error.kind() == io::ErrorKind::ConnectionReset => 0,
+                read => read?,
+            };
+            if read == 0 && !self.fetch_outbox(file) {
                 return Ok(None);
             }
+            self.drop_repeated(read);
             READS.fetch_add(1, Relaxed);
             // What was read may be the answer that a pending notification announces. The notification is dropped, since
             // a spin would now keep the caller of that answer waiting for this thread.
             sent_alone.notified().now_or_never();
+        }
+    }
+
+    /// Takes the frames that the worker has finished and not yet written. Says whether there were any.
+    pub fn fetch_outbox(&mut self, file: &SharedFile) -> bool {
+        let Some(bytes) = file.outbox_after(self.received) else { return false };
+        self.buffer.extend_from_slice(&bytes);
+        self.received = self.received.wrapping_add(bytes.len() as u32);
+        self.fetched_early += bytes.len();
+        true
+    }
+
+    /// Of the last `read` bytes in the buffer, removes those that were fetched from the outbox before.
+    fn drop_repeated(&mut self, read: usize) {
+        let repeated = self.fetched_early.min(read);
+        self.received = self.received.wrapping_add((read - repeated) as u32);
+        if repeated > 0 {
+            let start = self.buffer.len() - read;
+            self.buffer.copy_within(start + repeated.., start);
+            self.buffer.truncate(self.buffer.len() - repeated);
+            self.fetched_early -= repeated;
         }
     }
 

@@ -12,6 +12,7 @@ use hookyard_sessions::Context;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::deferred::reads_storage;
 use super::handles::{self, Incoming, Remote};
 use super::transform::ScriptTransform;
 use super::unknown_hook::UnknownHook;
@@ -32,7 +33,7 @@ struct NewRegistration {
 }
 
 impl Link {
-    /// Each call begins here, before the next frame is read, so calls that a script does not await keep their order.
+    /// Each call begins here, before the next one is looked at, so calls that a script does not await keep their order.
     pub(super) fn serve(self: &Arc<Self>, frame: Frame, attachments: Vec<Incoming>) {
         let id = frame.id;
         let mut work = self.begin(&frame, attachments).unwrap_or_else(|error| std::future::ready(Err(error)).boxed());
@@ -40,14 +41,16 @@ impl Link {
             return self.reply(id, outcome);
         }
         let (link, cancelled) = (self.clone(), CancellationToken::new());
+        let storage_read = reads_storage(&frame).then(|| self.count_storage_read());
         self.take(|state| state.serving.insert(id, cancelled.clone().drop_guard()));
         tokio::spawn(cancelled.run_until_cancelled_owned(async move {
             link.reply(id, work.await);
+            drop(storage_read);
             link.take(|state| state.serving.remove(&id));
         }));
     }
 
-    fn reply(&self, id: u64, outcome: Result<Payload, Error>) {
+    pub(super) fn reply(&self, id: u64, outcome: Result<Payload, Error>) {
         // A call with id 0 wants no answer.
         if id == 0 {
             return;
@@ -95,6 +98,11 @@ impl Link {
             }
             "unknownHook" => {
                 input.decode::<UnknownHook>()?.report(&ctx);
+                nothing()
+            }
+            "finishBeforeStop" => {
+                let finish: Function = input.decode()?;
+                ctx.finish_before_stop(async move { drop(finish.call(Payload::default()).await) });
                 nothing()
             }
             "v1.permission" => std::future::ready(v1_permission::merge(&input)).boxed(),

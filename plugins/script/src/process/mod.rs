@@ -1,7 +1,5 @@
 //! A worker's process: starting it, watching it, and saying why it ended.
 
-mod crash_file;
-
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Stdio;
@@ -14,8 +12,7 @@ use hookyard_process::{Ending, Process, unix};
 use tokio::process::Command;
 
 use crate::install::Toolchain;
-use crate::link::Link;
-use crash_file::CrashFile;
+use crate::link::{Link, SharedFile};
 
 /// How often a worker that owes a sign of life is looked at.
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
@@ -46,8 +43,8 @@ impl WorkerProcess {
         command.args(["--no-install", "--no-env-file", "--config=/dev/null"]).arg(bundle);
         command.current_dir(directory).env("NODE_PATH", node_path);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let crash_file = CrashFile::new()?;
-        let (main, blocking) = unix::hand_down(&mut command, &crash_file.0)?;
+        let shared_file = SharedFile::new()?;
+        let (main, blocking) = unix::hand_down(&mut command, &shared_file.0)?;
         let (child, pipes) = Process::start(&mut command, name)?;
         if let (Some(stdout), Some(stderr)) = (pipes.stdout, pipes.stderr) {
             child.output().log(stdout);
@@ -55,8 +52,8 @@ impl WorkerProcess {
         }
 
         let child = Arc::new(child);
-        let (link, traffic) = Link::new(main, blocking);
-        let watcher = Watcher { link: link.clone(), child: child.clone(), crash_file };
+        let (link, traffic) = Link::new(main, blocking, shared_file);
+        let watcher = Watcher { link: link.clone(), child: child.clone() };
         tokio::spawn(watcher.run(traffic));
         Ok(Self { link, child })
     }
@@ -77,7 +74,6 @@ impl Drop for WorkerProcess {
 struct Watcher {
     link: Arc<Link>,
     child: Arc<Process>,
-    crash_file: CrashFile,
 }
 
 impl Watcher {
@@ -93,24 +89,24 @@ impl Watcher {
                     Err(_) => Some("its worker closed its socket".to_owned()),
                 },
             },
-            _ = self.child.ended() => {
-                // Its last answers may still be unread, so the socket is read to its end.
-                tokio::time::timeout(EXIT_LIMIT, &mut traffic).await.ok();
-                None
-            }
+            _ = self.child.ended() => None,
             kill_reason = self.link.kill_requested() => Some(kill_reason),
             kill_reason = self.watch_responses() => Some(kill_reason),
         };
         self.child.kill();
-        let report = self.crash_file.read();
+        let ending = self.child.ended().await;
+        // Its last answers may still be unread, so the socket is read to its end.
+        if !traffic.is_finished() {
+            tokio::time::timeout(EXIT_LIMIT, &mut traffic).await.ok();
+        }
         let cause = match kill_reason {
             Some(reason) => reason,
-            None => match (self.child.ended().await, report.uncaught_exception) {
+            None => match (ending, self.link.shared_file.uncaught_exception()) {
                 (Ending::Exited(_), Some(exception)) => exception,
                 (ending, _) => format!("its worker {ending}"),
             },
         };
-        self.link.end(cause, report.running_plugin);
+        self.link.end(cause);
     }
 
     /// Returns, with the reason to kill it, once the worker has stopped responding.
@@ -120,12 +116,12 @@ impl Watcher {
         loop {
             tokio::time::sleep(PING_INTERVAL).await;
             let mut ping = std::pin::pin!(self.link.call("ping", Payload::default()));
-            let (mut frames_before, mut since) = (self.link.frames_received(), Instant::now());
+            let (mut signs_before, mut since) = (self.link.signs_of_life(), Instant::now());
             while tokio::time::timeout(CHECK_INTERVAL, &mut ping).await.is_err() {
                 let limit =
                     self.link.plugins.lock().values().map(|ctx| ctx.settings().deadline()).max().unwrap_or(DEADLINE);
-                if self.link.frames_received() != frames_before {
-                    frames_before = self.link.frames_received();
+                if self.link.signs_of_life() != signs_before {
+                    signs_before = self.link.signs_of_life();
                     since = Instant::now();
                 } else if since.elapsed() > limit.max(PING_INTERVAL) {
                     return format!("its worker did not respond for {:?}, and was killed", limit.max(PING_INTERVAL));

@@ -1,4 +1,4 @@
-import { noteRunningPlugin } from "../crash-file.ts"
+import { countEventsInHand, noteRunningPlugin } from "../shared-file.ts"
 import type { Plugin } from "../plugin.ts"
 import { Cancellable } from "../task.ts"
 import type { HostFunction } from "../values.ts"
@@ -9,7 +9,10 @@ export interface BusEvent {
   data: Record<string, unknown>
 }
 
-/** Events are pulled in batches, so a slow reader's backlog stays in the host, which bounds it. */
+/**
+ * Events are pulled in batches, so a slow reader's backlog stays in the host, which bounds it.
+ * The next pull tells the host that the last batch has been handled, which a stop waits for.
+ */
 export async function* subscribe(
   plugin: Plugin,
   types: readonly string[] | undefined,
@@ -17,18 +20,32 @@ export async function* subscribe(
 ): AsyncGenerator<BusEvent> {
   const pull = await plugin.call<HostFunction<null, BusEvent[]>>("event.subscribe", { types })
   let pulling: Cancellable | undefined
-  reader.onCancel(() => pulling?.cancel())
+  reader.onCancel(() => {
+    pulling?.cancel()
+    // The generator may never be resumed, and a stop would wait for a subscription that is left open.
+    pull.release()
+  })
+  let isInHand = false
+  const setInHand = (now: boolean): void => {
+    if (now !== isInHand) countEventsInHand(now ? 1 : -1)
+    isInHand = now
+  }
+  reader.onCancel(() => setInHand(false))
   try {
     while (!reader.isCancelled) {
       pulling = new Cancellable()
       for (const each of await pull.call(null, pulling)) {
+        if (reader.isCancelled) return
         noteRunningPlugin(plugin.number)
-        if (!reader.isCancelled) yield each
+        setInHand(true)
+        yield each
       }
+      setInHand(false)
     }
   } catch (error) {
     if (!reader.isCancelled) throw error
   } finally {
+    setInHand(false)
     pull.release()
   }
 }

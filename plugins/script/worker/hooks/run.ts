@@ -107,7 +107,9 @@ class Crossing {
       if (task.plugin !== plugin) plugin.enter(task)
       const returned = callback(event)
       const pending = returned === undefined ? undefined : plugin.flavour.settle(returned, task)
-      if (pending instanceof Promise) return this.resumeAfter(pending, index)
+      // An `async` handler that awaited nothing has finished already.
+      if (pending instanceof Promise && Bun.peek.status(pending) !== "fulfilled")
+        return this.resumeAfter(pending, index)
       this.recordTime()
     }
     try {

@@ -1,6 +1,8 @@
 // Each v1 hook, with what puts it in force.
 import type { Hooks } from "@opencode-ai/plugin"
 import { describe } from "../../errors.ts"
+import { countEventsInHand } from "../../shared-file.ts"
+import { Export } from "../../values.ts"
 import type { Bridge } from "../bridge.ts"
 import { configure } from "../config.ts"
 import { EVENT_TYPES, events } from "../events.ts"
@@ -16,11 +18,20 @@ export type Attach<Name extends keyof Hooks> = (bridge: Bridge, hook: NonNullabl
 /** As in OpenCode 1, the next event does not wait for the handler, which may itself be waiting for a later one. */
 const event: Attach<"event"> = async (bridge, hook) => {
   const report = (error: unknown): void => console.error(`the event hook failed: ${describe(error)}`)
+  const running = new Set<Promise<unknown>>()
   const deliver = async (): Promise<void> => {
-    for await (const each of events(bridge, bridge.stopping.signal))
-      Promise.try(hook, { event: each as never }).catch(report)
+    for await (const each of events(bridge, bridge.stopping.signal)) {
+      countEventsInHand(1)
+      const handled = Promise.try(hook, { event: each as never }).catch(report)
+      running.add(handled)
+      void handled.then(() => {
+        running.delete(handled)
+        countEventsInHand(-1)
+      })
+    }
   }
   deliver().catch(report)
+  await bridge.plugin.call("finishBeforeStop", new Export(bridge.plugin, async () => void (await Promise.all(running))))
 }
 
 /** In the order in which OpenCode 1 runs those that share a v2 chain. */
