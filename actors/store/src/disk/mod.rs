@@ -1,6 +1,7 @@
 //! The store on fjall. Reads go straight to it; one thread makes the writes, and syncs once for all that are waiting.
 
 mod format;
+mod presence;
 mod transfer;
 
 use std::collections::HashMap;
@@ -26,6 +27,7 @@ use tokio::sync::{Mutex, Semaphore, oneshot};
 
 use super::store::Found;
 use super::{Backend, Entries, Existing, Order, Space, Write};
+use presence::Presence;
 
 /// How many writes may wait for the disk. Further callers wait their turn.
 const QUEUE: usize = 1024;
@@ -64,6 +66,7 @@ struct Data {
     spaces: Vec<Keyspace>,
     database: Database,
     mode: PersistMode,
+    presence: Presence,
     failure: OnceLock<Error>,
     /// How many batches the writer has yet to commit.
     queued: AtomicUsize,
@@ -130,6 +133,7 @@ impl Open {
             spaces: spaces.collect::<Result<_, _>>()?,
             database,
             mode: if durability == Durability::Disk { PersistMode::SyncData } else { PersistMode::Buffer },
+            presence: Presence::of(&folder.join("data"))?,
             failure: OnceLock::new(),
             queued: AtomicUsize::new(0),
             importing: Default::default(),
@@ -163,6 +167,9 @@ impl Data {
     }
 
     fn commit(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
+        }
         // Everything in a fjall batch has one sequence number, so only the last write of a key may be in it.
         let latest: HashMap<_, _> =
             writes.into_iter().map(|write| ((write.space as usize, write.key), write.value)).collect();
@@ -173,12 +180,28 @@ impl Data {
                 None => batch.remove(&self.spaces[space], key),
             }
         }
-        // fjall takes no more writes after a failed one, and its later errors do not say why.
         batch.commit().map_err(|why| {
-            let cause = std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string);
-            let message = format!("the store cannot be written until hookyard is restarted: {cause}");
-            self.failure.get_or_init(|| ErrorKind::Unavailable.because(message)).clone()
-        })
+            self.fail(std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string))
+        })?;
+        // Beside a sync, the fuller check costs next to nothing.
+        if self.mode == PersistMode::SyncData {
+            self.health()
+        } else {
+            self.presence.check_exists().map_err(|cause| self.fail(cause))
+        }
+    }
+
+    fn health(&self) -> Result<(), Error> {
+        match self.failure.get() {
+            Some(failure) => Err(failure.clone()),
+            None => self.presence.check_in_place().map_err(|cause| self.fail(cause)),
+        }
+    }
+
+    /// Ends all writing. The first cause is kept, since fjall's errors after a failed write do not say why.
+    fn fail(&self, cause: String) -> Error {
+        let message = format!("the store cannot be written until hookyard is restarted: {cause}");
+        self.failure.get_or_init(|| ErrorKind::Unavailable.because(message)).clone()
     }
 }
 
@@ -198,8 +221,8 @@ impl Backend for Disk {
     }
 
     fn health(&self) -> BoxFuture<'_, Result<(), Error>> {
-        let failure = self.open.load().as_ref().and_then(|open| open.data.failure.get().cloned());
-        std::future::ready(failure.map_or(Ok(()), Err)).boxed()
+        let health = self.open.load().as_ref().map_or(Ok(()), |open| open.data.health());
+        std::future::ready(health).boxed()
     }
 
     // A point read nearly always hits memory, and costs less than a hand-over to another thread would.
@@ -254,7 +277,13 @@ impl Backend for Disk {
     }
 
     fn import(&self, entries: Entries, existing: Existing) -> BoxFuture<'_, Result<u64, Error>> {
-        async move { self.for_writing().await?.data.clone().import(entries, existing, self.room.clone()).await }.boxed()
+        async move {
+            let data = self.for_writing().await?.data.clone();
+            let count = data.clone().import(entries, existing, self.room.clone()).await?;
+            data.health()?;
+            Ok(count)
+        }
+        .boxed()
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
