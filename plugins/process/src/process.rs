@@ -8,12 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use hookyard_kernel::plugin::Inspection;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
 use crate::Output;
+use crate::listing::Listing;
 use crate::unix::ProcessGroup;
-use crate::usage::Usage;
+use crate::usage::{Descendants, Usage};
 
 /// How often the memory of a process is looked at.
 const MEMORY_INTERVAL: Duration = Duration::from_millis(200);
@@ -39,9 +41,9 @@ pub struct Pipes {
 pub enum Ending {
     /// It exited, or a signal ended it.
     Exited(ExitStatus),
-    /// It was killed for using too much memory.
+    /// It was killed because it and its children used too much memory.
     OverMemory {
-        /// What it used.
+        /// What they used.
         used_mb: u64,
         /// What it was allowed.
         limit_mb: u64,
@@ -52,10 +54,13 @@ pub enum Ending {
 
 /// What a [`Process`] shares with the task that watches it.
 struct Shared {
-    pid: u32,
+    pid: i32,
     group: ProcessGroup,
     /// It is 0 while there is no limit.
     memory_limit_mb: AtomicU64,
+    /// The memory of its descendants when they were last looked at.
+    descendants_bytes: AtomicU64,
+    wants_sigterm: Notify,
     ending: SetOnce<Ending>,
 }
 
@@ -65,9 +70,11 @@ impl Process {
         let (group, mut child) = ProcessGroup::spawn(command)?;
         let pipes = Pipes { stdin: child.stdin.take(), stdout: child.stdout.take(), stderr: child.stderr.take() };
         let shared = Arc::new(Shared {
-            pid: child.id().unwrap_or_default(),
+            pid: child.id().unwrap_or_default() as i32,
             group,
             memory_limit_mb: AtomicU64::new(0),
+            descendants_bytes: AtomicU64::new(0),
+            wants_sigterm: Notify::new(),
             ending: SetOnce::new(),
         });
         tokio::spawn(shared.clone().watch(child));
@@ -79,17 +86,17 @@ impl Process {
         &self.output
     }
 
-    /// Has it killed once it uses more memory than this. Of several limits the highest counts, since plugins may share
-    /// a process.
+    /// Has it killed once it and its children use more memory than this. Of several limits the highest counts, since
+    /// plugins may share a process.
     pub fn allow_memory(&self, megabytes: u64) {
         self.shared.memory_limit_mb.fetch_max(megabytes.max(1), Relaxed);
     }
 
-    /// Fills in its id, memory and processor time.
+    /// Fills in its id, its processor time, and its memory with that of its children.
     pub fn inspect(&self, inspection: &mut Inspection) {
-        inspection.pid = Some(self.shared.pid);
+        inspection.pid = Some(self.shared.pid as u32);
         if let Some(usage) = Usage::of(self.shared.pid) {
-            inspection.memory_bytes = Some(usage.memory_bytes);
+            inspection.memory_bytes = Some(usage.memory_bytes + self.shared.descendants_bytes.load(Relaxed));
             inspection.cpu_ms = Some(usage.cpu_ms);
         }
     }
@@ -97,6 +104,16 @@ impl Process {
     /// Kills it and its children at once.
     pub fn kill(&self) {
         self.shared.group.kill();
+    }
+
+    /// Sends it SIGTERM, and kills it if it has not ended within `limit`. Says whether it ended in time.
+    ///
+    /// Its children get no signal until it has ended, since it may need them to finish its work.
+    pub async fn terminate(&self, limit: Duration) -> bool {
+        self.shared.wants_sigterm.notify_one();
+        let has_ended = tokio::time::timeout(limit, self.ended()).await.is_ok();
+        self.kill();
+        has_ended
     }
 
     /// Waits until it has ended and its children have been killed. Cancelling this changes nothing.
@@ -113,28 +130,46 @@ impl Drop for Process {
 
 impl Shared {
     async fn watch(self: Arc<Self>, mut child: Child) {
-        let ending = tokio::select! {
-            status = child.wait() => match status {
-                Ok(status) => Ending::Exited(status),
-                Err(error) => Ending::Unknown(error.to_string()),
-            },
-            ending = self.exceeds_memory() => ending,
+        let mut exceeds_memory = std::pin::pin!(self.exceeds_memory());
+        let ending = loop {
+            tokio::select! {
+                status = child.wait() => match status {
+                    Ok(status) => break Ending::Exited(status),
+                    Err(error) => break Ending::Unknown(error.to_string()),
+                },
+                ending = &mut exceeds_memory => break ending,
+                // Only this task knows that the child has not been reaped, and so that the id is still the child's.
+                () = self.wants_sigterm.notified() => send_signal(self.pid, Signal::TERM),
+            }
         };
         self.group.kill();
         self.ending.set(ending).ok();
         child.wait().await.ok();
     }
 
-    /// Returns once the process uses too much memory.
+    /// Returns once the process and its descendants use too much memory.
     async fn exceeds_memory(&self) -> Ending {
         loop {
             tokio::time::sleep(MEMORY_INTERVAL).await;
             let limit_mb = self.memory_limit_mb.load(Relaxed);
-            let used_mb = Usage::of(self.pid).map_or(0, |usage| usage.memory_bytes >> 20);
+            let descendants = Descendants::of(self.pid, self.group.id(), &Listing::recent(MEMORY_INTERVAL));
+            self.descendants_bytes.store(descendants.memory_bytes, Relaxed);
+            let own_bytes = Usage::of(self.pid).map_or(0, |usage| usage.memory_bytes);
+            let used_mb = (own_bytes + descendants.memory_bytes) >> 20;
             if limit_mb != 0 && used_mb > limit_mb {
+                for pid in descendants.outside_group {
+                    send_signal(pid, Signal::KILL);
+                }
                 return Ending::OverMemory { used_mb, limit_mb };
             }
         }
+    }
+}
+
+fn send_signal(pid: i32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid) {
+        // The process may have ended already.
+        kill_process(pid, signal).ok();
     }
 }
 

@@ -18,6 +18,9 @@ use crate::Scripts;
 use crate::messages::{ImportRequest, Imported, Sources};
 use crate::pool::Worker;
 
+/// How long a worker gets to exit after SIGTERM.
+const SIGTERM_LIMIT: Duration = Duration::from_secs(2);
+
 /// A script to import, and how to run it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
@@ -27,7 +30,7 @@ pub struct Script {
     pub name: String,
     /// The worker that it shares with others of that name. Without one, it gets a process of its own.
     pub worker: Option<String>,
-    /// Past this much resident memory its worker is killed.
+    /// Its worker is killed if it and its children have more resident memory than this.
     pub memory_mb: u64,
     /// How long importing it may take, if not the usual minute.
     pub deadline: Option<Duration>,
@@ -112,6 +115,11 @@ impl ScriptPlugin {
 }
 
 impl LoadedScript {
+    fn new(worker: Arc<Worker>, number: u32) -> Self {
+        worker.scripts.fetch_add(1, Relaxed);
+        Self { worker, number }
+    }
+
     /// Imports the script in the worker that its settings name, or else in a new one.
     async fn load(scripts: &Scripts, script: &Script, pinned: &Sources) -> Result<(Self, Imported), ImportError> {
         match Self::load_in(scripts, script, pinned, false).await {
@@ -130,8 +138,10 @@ impl LoadedScript {
         alone: bool,
     ) -> Result<(Self, Imported), ImportError> {
         let fail = |cause: String| ImportError { cause, files: Vec::new() };
+        let provided = scripts.toolchain().restore(&script.entry).await.map_err(|error| fail(error.to_string()))?;
         let (worker, number) =
-            scripts.worker_for(script, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
+            scripts.worker_for(script, &provided, alone).map_err(|error| fail(format!("cannot start Bun: {error}")))?;
+        let loaded = Self::new(worker.clone(), number);
         let (link, is_shared) = (&worker.process.link, script.worker.is_some() && !alone);
         let input =
             ImportRequest { host: scripts.greeting(), entry: &script.entry, name: &script.name, pinned, is_shared };
@@ -160,11 +170,17 @@ impl LoadedScript {
         if !is_shared {
             worker.process.child.output().rename(&imported.id);
         }
-        Ok((Self { worker, number }, imported))
+        Ok((loaded, imported))
     }
 }
 
-/// A script that has been set up. Dropping this ends its worker, once any other plugins there have moved to a new one.
+impl Drop for LoadedScript {
+    fn drop(&mut self) {
+        self.worker.scripts.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A script that has been set up. Dropping this has any other plugins in its worker move to a new one.
 struct RunningScript {
     loaded: LoadedScript,
     earlier_output: Arc<Mutex<Vec<String>>>,
@@ -178,6 +194,19 @@ impl Drop for RunningScript {
         let mut plugins = worker.process.link.plugins.lock();
         plugins.remove(number);
         plugins.values().for_each(|neighbour| neighbour.request_restart());
+    }
+}
+
+impl RunningScript {
+    /// Leaves the worker, and ends it unless another script is still there.
+    async fn end(self, grace: Duration) -> Result<()> {
+        let worker = self.loaded.worker.clone();
+        drop(self);
+        if worker.scripts.load(Relaxed) > 0 {
+            return Ok(());
+        }
+        // The wait must be over before the supervisor abandons this finalizer.
+        worker.process.end(SIGTERM_LIMIT.min(grace / 2)).await
     }
 }
 
@@ -196,8 +225,11 @@ impl Plugin<Context> for ScriptPlugin {
         *self.running.lock() = Arc::downgrade(&loaded.worker);
         link.plugins.lock().insert(number, ctx.clone());
         let running = RunningScript { loaded, earlier_output: self.earlier_output.clone() };
+        // Finalizers run in reverse order, so this one follows the script's own, even if those are abandoned.
+        ctx.defer(running.end(ctx.settings().supervision.grace));
+        let stopping = link.clone();
         ctx.defer(async move {
-            let link = &running.loaded.worker.process.link;
+            let link = stopping;
             match link.call(&format!("stop {number}"), Payload::default()).await {
                 Err(error) if !link.is_broken() => Err(error.into()),
                 _ => Ok(()),

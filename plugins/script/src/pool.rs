@@ -1,9 +1,9 @@
 //! Finding a worker for a plugin: a new process, or the one that it shares with others.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use hookyard_api::Location;
@@ -42,6 +42,8 @@ pub(crate) struct Worker {
     /// It is set once a plugin has stopped here, since that one may have left timers or children behind. The worker then
     /// takes no new plugin, and ends when the others have moved.
     pub is_retired: AtomicBool,
+    /// How many scripts are running here, or are waiting to.
+    pub scripts: AtomicUsize,
 }
 
 impl Scripts {
@@ -82,19 +84,25 @@ impl Scripts {
 
     /// Gives a worker in which the script has not been imported yet, and the script's number there.
     ///
-    /// With `alone`, that is a new worker even if the script's settings name a shared one.
-    pub(crate) fn worker_for(&self, script: &Script, alone: bool) -> std::io::Result<(Arc<Worker>, u32)> {
+    /// With `alone`, that is a new worker even if the script's settings name a shared one. `provided` is what
+    /// [`Toolchain::restore`] gave.
+    pub(crate) fn worker_for(
+        &self,
+        script: &Script,
+        provided: &Path,
+        alone: bool,
+    ) -> std::io::Result<(Arc<Worker>, u32)> {
         let mut shared = self.0.shared.lock();
         let worker = match &script.worker {
             Some(name) if !alone => {
                 let worker = match shared.get(name).and_then(Weak::upgrade) {
                     Some(running) if running.can_import(script) => running,
-                    _ => self.start_worker(name)?,
+                    _ => self.start_worker(name, provided)?,
                 };
                 shared.insert(name.clone(), Arc::downgrade(&worker));
                 worker
             }
-            _ => self.start_worker(&script.name)?,
+            _ => self.start_worker(&script.name, provided)?,
         };
         worker.process.child.allow_memory(script.memory_mb);
         worker.process.link.allow_memory(script.memory_mb);
@@ -103,9 +111,15 @@ impl Scripts {
         Ok((worker, number))
     }
 
-    fn start_worker(&self, name: &str) -> std::io::Result<Arc<Worker>> {
-        let process = WorkerProcess::start(&self.0.toolchain, &self.0.bundle, &self.0.location.directory, name)?;
-        Ok(Arc::new(Worker { process, entries: Mutex::default(), is_retired: AtomicBool::new(false) }))
+    fn start_worker(&self, name: &str, provided: &Path) -> std::io::Result<Arc<Worker>> {
+        let process =
+            WorkerProcess::start(&self.0.toolchain.bun, provided, &self.0.bundle, &self.0.location.directory, name)?;
+        Ok(Arc::new(Worker {
+            process,
+            entries: Mutex::default(),
+            is_retired: AtomicBool::new(false),
+            scripts: AtomicUsize::new(0),
+        }))
     }
 
     /// What a worker must know of the host. It is sent with each import, and the worker reads the first.

@@ -4,10 +4,12 @@ import { describe } from "./errors.ts"
 import { runHooks } from "./hooks/run.ts"
 import { connect, running } from "./link.ts"
 import { importPlugin, pluginNumbered } from "./load.ts"
+import { prepareForSigterm } from "./signals.ts"
 import { decode, exported } from "./values.ts"
 
 process.on("uncaughtException", (error) => exitWithCause(`an uncaught exception: ${describe(error)}`))
 process.on("unhandledRejection", (reason) => console.error(`unhandled rejection: ${describe(reason)}`))
+const ownExitHandlers = process.listenerCount("exit")
 
 await connect((frame, task) => {
   if (frame.target.startsWith("hook ")) return runHooks(frame, task)
@@ -27,6 +29,8 @@ await connect((frame, task) => {
       return pluginNumbered(subject).stop(task)
     case "probe":
       return running.get(subject)?.progress()
+    case "ending":
+      return prepareForSigterm(ownExitHandlers)
     case "ping":
       return undefined
     default:

@@ -9,6 +9,7 @@ mod bench;
 mod blame;
 mod calls;
 mod catalog;
+mod children;
 mod commands;
 mod conformance;
 mod disk;

@@ -34,7 +34,12 @@ impl ProcessGroup {
     /// Makes `command` start in this group, without inheriting the server's password and tokens.
     pub fn enrol<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         super::secrets::withhold_secrets(command);
-        command.process_group(self.id.as_raw_nonzero().get())
+        command.process_group(self.id())
+    }
+
+    /// The group's id, which is also that of its leader.
+    pub fn id(&self) -> i32 {
+        self.id.as_raw_pid()
     }
 
     /// Kills every member.

@@ -22,6 +22,8 @@ impl Toolchain {
             let arguments = [&["build", &entry, &output], FLAGS.as_slice()].concat();
             self.installer.run(&draft, &arguments, &format!("bundle the {name}")).await.map(drop)
         };
-        Ok(self.cache.folder(&key, (&Progress::default(), name), make).await?.join(output))
+        let bundle = self.cache.folder(&key, (&Progress::default(), name), make).await?.join(output);
+        self.reserve.keep(&bundle)?;
+        Ok(bundle)
     }
 }

@@ -62,6 +62,15 @@ impl Cache {
         Ok(Self { root, wait_limit: time_limit.saturating_mul(RUNS_PER_LOCK) })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The name of the cache's folder that holds `path`, if one does.
+    pub fn folder_of<'a>(&self, path: &'a Path) -> Option<&'a str> {
+        path.strip_prefix(&self.root).ok()?.iter().next()?.to_str()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }
@@ -94,6 +103,8 @@ impl Cache {
 
     /// Waits until no other process or task is making `name`.
     pub async fn claim(&self, name: &str) -> Result<Claim, InstallError> {
+        // The cache may have been deleted since it was opened.
+        fs::create_dir_all(&self.root).map_err(at(&self.root))?;
         let path = self.path(&format!(".{name}.lock"));
         let lock = File::create(&path).map_err(at(&path))?;
         let start = Instant::now();

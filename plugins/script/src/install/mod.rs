@@ -8,11 +8,15 @@ mod bundle;
 mod cache;
 mod command;
 mod error;
+mod kept;
 mod package;
 mod progress;
+mod restore;
+mod spare;
 mod supplied;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use cache::cache_dir;
 pub use command::InstallOptions;
@@ -21,6 +25,7 @@ pub use package::Package;
 pub use progress::{Progress, Step};
 
 use cache::Cache;
+use restore::Reserve;
 
 /// Bun and the packages that the host supplies to plugins, ready to use.
 #[derive(Debug, Clone)]
@@ -33,6 +38,7 @@ pub struct Toolchain {
     pub provided: PathBuf,
     installer: bun::Bun,
     cache: Cache,
+    reserve: Arc<Reserve>,
 }
 
 impl Toolchain {
@@ -47,6 +53,11 @@ impl Toolchain {
         let bun = bun::Bun::find(&cache, options, progress).await?;
         let modules = supplied::install(&cache, &bun, progress).await?;
         let provided = supplied::compile(&cache, &bun, &modules, progress).await?;
-        Ok(Self { bun: bun.path.clone(), modules, provided, installer: bun, cache })
+        let reserve = Arc::new(Reserve::new(&provided)?);
+        // A Bun elsewhere is the user's, and is not ours to put back.
+        if bun.path.starts_with(cache.root()) {
+            reserve.keep(&bun.path)?;
+        }
+        Ok(Self { bun: bun.path.clone(), modules, provided, installer: bun, cache, reserve })
     }
 }

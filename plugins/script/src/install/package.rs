@@ -6,15 +6,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::bun::Bun;
 use super::cache::{self, Claim};
 use super::error::{InstallError, at};
 use super::{Progress, Toolchain, supplied};
+
+const LOCKFILE: &str = "bun.lock";
 
 /// An installed package.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,12 +41,47 @@ struct Manifest {
     version: Option<String>,
 }
 
+/// What it takes to install a package again with the same versions.
+#[derive(Debug)]
+pub(super) struct Recipe {
+    spec: String,
+    manifest: Value,
+    lockfile: String,
+}
+
+impl Recipe {
+    pub async fn install(&self, bun: &Bun, folder: &Path) -> Result<(), InstallError> {
+        tracing::warn!("{} has been deleted from the cache, and is being installed again", self.spec);
+        cache::write(&folder.join(LOCKFILE), &self.lockfile)?;
+        bun.install(folder, &self.manifest, &["--frozen-lockfile"], &format!("install {} again", self.spec)).await
+    }
+}
+
 impl Toolchain {
     /// The package that `spec` stands for: `name`, `name@version`, `@scope/name`, a git address, or a tarball's address
     /// or absolute path. It is installed on first use, without install scripts, and resolved again only for `update`.
     ///
     /// Failing or being cancelled leaves the earlier version in place.
     pub async fn package(&self, spec: &str, update: bool, progress: &Progress) -> Result<Package, InstallError> {
+        let package = self.find_or_install(spec, update, progress).await?;
+        self.keep_recipe(spec, &package)?;
+        Ok(package)
+    }
+
+    fn keep_recipe(&self, spec: &str, package: &Package) -> Result<(), InstallError> {
+        let Some(name) = self.cache.folder_of(&package.folder) else { return Ok(()) };
+        let folder = self.cache.path(name);
+        let lockfile = folder.join(LOCKFILE);
+        let recipe = Recipe {
+            spec: spec.to_owned(),
+            manifest: read(&folder.join("package.json"))?,
+            lockfile: fs::read_to_string(&lockfile).map_err(at(&lockfile))?,
+        };
+        self.reserve.recipes.lock().insert(name.to_owned(), Arc::new(recipe));
+        Ok(())
+    }
+
+    async fn find_or_install(&self, spec: &str, update: bool, progress: &Progress) -> Result<Package, InstallError> {
         if spec.trim().is_empty() || spec.trim_start().starts_with(['-', '.']) {
             return Err(InstallError::InvalidSpec(spec.to_owned()));
         }
@@ -97,7 +136,7 @@ impl Toolchain {
         let manifest: Manifest = read(&draft.path().join(&inside).join("package.json"))?;
         let version = manifest.version.unwrap_or_else(|| "0.0.0".to_owned());
 
-        let lockfile = draft.path().join("bun.lock");
+        let lockfile = draft.path().join(LOCKFILE);
         let resolved = fs::read_to_string(&lockfile).map_err(at(&lockfile))?;
         let generation = cache::key(&format!("package-{name}-{version}"), [label, &resolved]);
         let folder = self.cache.path(&generation);

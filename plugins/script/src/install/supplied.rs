@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::bun::Bun;
 use super::cache::{self, Cache};
-use super::{InstallError, Progress};
+use super::error::at;
+use super::restore::off_thread;
+use super::{InstallError, Progress, spare};
 
 const V1_VERSION: &str = "1.19.6";
 const PROVIDE: &str = include_str!("provide.ts");
@@ -43,12 +45,14 @@ pub(super) async fn compile(
     modules: &Path,
     progress: &Progress,
 ) -> Result<PathBuf, InstallError> {
-    let name = cache::key("provided", [&manifest().to_string(), PROVIDE, &bun.build]);
+    let name = &cache::key("provided", [&manifest().to_string(), PROVIDE, &bun.build, spare::FILE]);
     let make = |draft: PathBuf| async move {
         bun.check(&draft).await?;
         cache::write(&draft.join(".provide.ts"), PROVIDE)?;
         let arguments = ["--no-install", "./.provide.ts", &modules.to_string_lossy()];
-        bun.run(&draft, &arguments, "compile the plugin API").await.map(drop)
+        bun.run(&draft, &arguments, "compile the plugin API").await?;
+        let (name, modules) = (name.clone(), modules.to_owned());
+        off_thread(move || spare::pack(&draft, &name, &modules).map_err(at(&draft))).await
     };
-    cache.folder(&name, (progress, "Compiling the plugin API"), make).await
+    cache.folder(name, (progress, "Compiling the plugin API"), make).await
 }

@@ -11,7 +11,6 @@ use hookyard_kernel::wire::Payload;
 use hookyard_process::{Ending, Process, unix};
 use tokio::process::Command;
 
-use crate::install::Toolchain;
 use crate::link::{Link, SharedFile};
 
 /// How often a worker that owes a sign of life is looked at.
@@ -23,6 +22,9 @@ const PING_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a worker that has closed its socket gets to exit, so that its status can be the cause.
 const EXIT_LIMIT: Duration = Duration::from_millis(250);
 
+/// How long a worker gets to say whether it has a handler for its end.
+const ANSWER_LIMIT: Duration = Duration::from_millis(100);
+
 /// A running worker. Dropping this kills it and its children.
 pub(crate) struct WorkerProcess {
     pub link: Arc<Link>,
@@ -30,16 +32,16 @@ pub(crate) struct WorkerProcess {
 }
 
 impl WorkerProcess {
-    pub fn start(toolchain: &Toolchain, bundle: &Path, directory: &Path, name: &str) -> std::io::Result<Self> {
+    /// `provided` is the folder with the packages that the host supplies.
+    pub fn start(bun: &Path, provided: &Path, bundle: &Path, directory: &Path, name: &str) -> std::io::Result<Self> {
         // The host's packages come last. Bun looks on NODE_PATH only for a package that the plugin does not have itself.
         let inherited = std::env::var_os("NODE_PATH").unwrap_or_default();
-        let paths = std::env::split_paths(&inherited)
-            .filter(|path| !path.as_os_str().is_empty())
-            .chain([toolchain.provided.clone()]);
+        let paths =
+            std::env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty()).chain([provided.to_owned()]);
         let node_path: OsString = std::env::join_paths(paths).map_err(std::io::Error::other)?;
 
         // The project's .env and bunfig.toml are for the project's own programs.
-        let mut command = Command::new(&toolchain.bun);
+        let mut command = Command::new(bun);
         command.args(["--no-install", "--no-env-file", "--config=/dev/null"]).arg(bundle);
         command.current_dir(directory).env("NODE_PATH", node_path);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -56,6 +58,22 @@ impl WorkerProcess {
         let watcher = Watcher { link: link.clone(), child: child.clone() };
         tokio::spawn(watcher.run(traffic));
         Ok(Self { link, child })
+    }
+
+    /// Ends the worker. If code there has a handler for that, it gets SIGTERM and up to `limit` to exit.
+    pub async fn end(&self, limit: Duration) -> anyhow::Result<()> {
+        // A worker that does not answer may have a handler. If it has none, the signal ends it at once.
+        let may_have_handler =
+            match tokio::time::timeout(ANSWER_LIMIT, self.link.call("ending", Payload::default())).await {
+                Ok(Ok(answer)) => answer.decode().unwrap_or(true),
+                Ok(Err(_)) | Err(_) => !self.link.is_broken(),
+            };
+        if !may_have_handler {
+            self.child.kill();
+        } else if !self.child.terminate(limit).await {
+            anyhow::bail!("its worker was still running {limit:?} after SIGTERM, and was killed");
+        }
+        Ok(())
     }
 
     pub fn inspect(&self, inspection: &mut Inspection) {
