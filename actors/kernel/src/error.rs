@@ -41,8 +41,17 @@ impl ErrorKind {
 
     /// The name in JSON, logs and metrics.
     pub fn name(self) -> &'static str {
-        ["rejected", "errored", "late", "crashed", "unavailable", "overloaded", "invalid", "not_found", "too_large"]
-            [self as usize]
+        match self {
+            Self::Rejected => "rejected",
+            Self::Errored => "errored",
+            Self::Late => "late",
+            Self::Crashed => "crashed",
+            Self::Unavailable => "unavailable",
+            Self::Overloaded => "overloaded",
+            Self::Invalid => "invalid",
+            Self::NotFound => "not_found",
+            Self::TooLarge => "too_large",
+        }
     }
 
     /// An error of this kind.
@@ -135,7 +144,7 @@ impl Error {
         self
     }
 
-    /// Says in what the error arose, ahead of the cause.
+    /// Puts the place where the error arose, such as a field or a file, in front of the message.
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.0.message = format!("{place}: {}", self.0.message);
         self
@@ -153,7 +162,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// An error of ours that plugin code passed on keeps its kind; any other counts as a throw.
+/// If plugin code passed on an [`Error`], that keeps its kind. Any other error becomes [`ErrorKind::Errored`].
 impl From<anyhow::Error> for Error {
     fn from(error: anyhow::Error) -> Self {
         let message = format!("{error:#}");
@@ -169,14 +178,13 @@ impl From<anyhow::Error> for Error {
 pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let name: String = name.chars().take(100).collect();
     let nearest = known.map(|known| (strsim::damerau_levenshtein(&name, known), known)).min();
-    ErrorKind::NotFound
-        .because(match nearest {
-            Some((distance, known)) if distance <= known.len() / 2 => {
-                format!("there is no {what} \"{name}\"; the nearest is \"{known}\"")
-            }
-            _ => format!("there is no {what} \"{name}\""),
-        })
-        .lacking(what, &name)
+    let mut message = format!("there is no {what} \"{name}\"");
+    if let Some((distance, nearest)) = nearest
+        && distance <= nearest.len() / 2
+    {
+        message.push_str(&format!("; the nearest is \"{nearest}\""));
+    }
+    ErrorKind::NotFound.because(message).lacking(what, &name)
 }
 
 /// The error for a channel or an actor that has gone, which happens only at shutdown.

@@ -11,6 +11,7 @@ pub fn now() -> u64 {
 /// A new id such as `evt_…`. It sorts after those made before it. It is not a secret.
 pub fn ascending(prefix: &str) -> String {
     static LAST: AtomicU64 = AtomicU64::new(0);
+    // The time is in the high bits. The low 12 bits count the ids that are made within one millisecond.
     LAST.fetch_max(now() << 12, Relaxed);
     let tail: String = std::iter::repeat_with(fastrand::alphanumeric).take(12).collect();
     format!("{prefix}_{:014x}{tail}", LAST.fetch_add(1, Relaxed))

@@ -10,10 +10,11 @@ use indexmap::IndexMap;
 use crate::plugin::Spec;
 use crate::{Operation, session, terminal};
 
-/// A plugin's way into the runtime. Whatever is registered through it ends when this run of the plugin does.
+/// A plugin's access to the runtime. Whatever is registered through it ends when this run of the plugin does.
 ///
 /// It is cheap to clone, and may be used from setup, a hook, a tool, a task or a finalizer. It derefs to the
-/// [API's context](hookyard_api::Context), and that to the [kernel's](hookyard_kernel::Context), so it has their methods too.
+/// [API's context](hookyard_api::Context), and that to the [kernel's](hookyard_kernel::Context), so it has their
+/// methods too.
 #[derive(Clone, Deref)]
 pub struct Context {
     #[deref]
@@ -24,8 +25,8 @@ pub struct Context {
 /// What this layer keeps for one runtime.
 #[derive(Default)]
 pub(crate) struct State {
-    pub sessions: session::Directory,
-    pub terminals: terminal::Open,
+    pub sessions: session::ActorRegistry,
+    pub terminals: terminal::OpenTerminals,
 }
 
 /// Gives the function that turns a context of the kernel into the one that plugins get.
@@ -50,7 +51,7 @@ impl Context {
         Self { api: self.api.host(), state: self.state.clone() }
     }
 
-    /// Ties a plugin to this runtime, in the form in which the kernel runs it.
+    /// Converts a plugin to the form that the kernel runs. It will be given a [`Context`] of this runtime.
     pub fn bind(&self, spec: Spec) -> hookyard_kernel::plugin::Spec {
         spec.adapt(wrapper(self.api.api(), self.state.clone()))
     }

@@ -33,9 +33,10 @@ impl Core {
         let kernel = Kernel::open(api.registry().operations(operations).merge(own)).await?;
 
         let context = wrap(kernel.context().clone());
-        replica::join(&context, session::ForReplicas(context.clone()));
-        let (running, stopping) = (context.state.clone(), context.state.clone());
+        replica::join(&context, session::ReplicaHandler(context.clone()));
+        let running = context.state.clone();
         kernel.before_plugins_stop(async move { running.sessions.drain().await });
+        let stopping = context.state.clone();
         kernel.after_plugins_stop(async move {
             api.close().await;
             stopping.sessions.close();

@@ -40,25 +40,34 @@ impl Line {
 impl Store {
     /// The whole store as it is at one moment, credentials included.
     pub async fn export(&self) -> Result<impl Stream<Item = Result<Bytes, Error>> + Send + use<>, Error> {
-        let (entries, mut sum) = (self.0.entries().await?, Sha1::new());
+        let entries = self.0.entries().await?;
+        let mut sum = Sha1::new();
         let header = Line::Hookyard { format: FORMAT }.write(&mut sum);
         let rest = stream::try_unfold(Some((entries, sum)), async |state| {
             let Some((mut entries, mut sum)) = state else { return Ok(None) };
-            Ok(Some(match entries.try_next().await? {
-                Some(entry) => (Line::of(entry, &mut sum), Some((entries, sum))),
-                None => (Line::End { sha1: sum.digest().to_string() }.write(&mut sum), None),
-            }))
+            match entries.try_next().await? {
+                Some(entry) => {
+                    let line = Line::of(entry, &mut sum);
+                    Ok(Some((line, Some((entries, sum)))))
+                }
+                None => {
+                    let last_line = Line::End { sha1: sum.digest().to_string() }.write(&mut sum);
+                    Ok(Some((last_line, None)))
+                }
+            }
         });
         Ok(stream::iter([Ok(header)]).chain(rest))
     }
 
-    /// Takes in all of an export or, if it is damaged or conflicts with the store, none. Gives the number of entries.
+    /// Imports an export. If it is damaged or conflicts with the store, nothing is imported. Gives the number of
+    /// entries.
     pub async fn import(&self, archive: impl AsyncRead + Send + 'static, existing: Existing) -> Result<u64, Error> {
         let lines = FramedRead::new(Box::pin(archive), LinesCodec::new_with_max_length(MAX_LINE));
         let reader = Reader { lines, number: 0, format: None, added: Vec::new(), sum: Sha1::new() };
-        let entries = stream::try_unfold(reader, async |mut reader| {
-            let entry = reader.next().await.map_err(|why| format!("line {} of the export: {why:#}", reader.number));
-            Ok(entry.map_err(|why| ErrorKind::Invalid.because(why))?.map(|entry| (entry, reader)))
+        let entries = stream::try_unfold(reader, async |mut reader| match reader.next().await {
+            Ok(Some(entry)) => Ok(Some((entry, reader))),
+            Ok(None) => Ok(None),
+            Err(why) => Err(ErrorKind::Invalid.because(format!("line {} of the export: {why:#}", reader.number))),
         });
         self.0.import(entries.boxed(), existing).await
     }
@@ -86,19 +95,23 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         }
     }
 
-    /// `None` comes only after the checksum has been found right.
+    /// The next entry. It is `None` at the end, and only if the checksum is right.
     async fn next(&mut self) -> anyhow::Result<Option<Entry>> {
         if let Some(added) = self.added.pop() {
             return Ok(Some(added));
         }
         loop {
             let Some(text) = self.line().await? else { anyhow::bail!("it is cut short") };
-            // The parser's own words could quote a credential.
+            // The parser's error is dropped, because it could quote a credential.
             match (serde_json::from_str(&text).ok(), self.format) {
-                (Some(Line::Hookyard { format }), None) => check_format(*self.format.insert(format))?,
+                (Some(Line::Hookyard { format }), None) => {
+                    check_format(format)?;
+                    self.format = Some(format);
+                }
                 (_, None) => anyhow::bail!("this is not what `hookyard storage export` writes"),
                 (Some(Line::Entry { space, key, value }), Some(format)) => {
-                    let (key, value) = (BASE64_STANDARD.decode(key)?, BASE64_STANDARD.decode(value)?.into());
+                    let key = BASE64_STANDARD.decode(key)?;
+                    let value = BASE64_STANDARD.decode(value)?.into();
                     check(&key)?;
                     self.sum.update(text.as_bytes());
                     let entry = Entry { space, key, value };

@@ -37,7 +37,12 @@ impl Space {
 
     /// Its name in a store.
     pub fn name(self) -> &'static str {
-        ["plugins", "credentials", "sessions", "host"][self as usize]
+        match self {
+            Self::Plugins => "plugins",
+            Self::Credentials => "credentials",
+            Self::Sessions => "sessions",
+            Self::Host => "host",
+        }
     }
 }
 
@@ -89,7 +94,7 @@ pub enum Existing {
 }
 
 impl Existing {
-    /// Refuses an import in which this many keys have another value than in the store, unless that is none.
+    /// Refuses an import that has conflicts. `conflicts` counts its keys that have another value in the store.
     pub fn check(conflicts: u64) -> Result<(), Error> {
         if conflicts == 0 {
             return Ok(());
@@ -183,7 +188,7 @@ impl Store {
             _ => prefix.to_vec()..vec![u8::MAX; KEY_BYTES.end() + 1],
         };
         match (after, order) {
-            // The first key after another is that one and a zero.
+            // The smallest key that is greater than `after` is `after` followed by a zero byte.
             (Some(after), Order::Asc) => keys.start = keys.start.max([after, &[0]].concat()),
             (Some(after), Order::Desc) => keys.end = keys.end.min(after.to_vec()),
             (None, _) => {}
@@ -193,16 +198,18 @@ impl Store {
 
     /// Makes all of these writes or none. Of two writes to one key, the later counts.
     pub async fn write(&self, batch: Vec<Write>) -> Result<(), Error> {
-        batch.iter().try_for_each(|write| check(&write.key).map(drop))?;
+        for write in &batch {
+            check(&write.key)?;
+        }
         self.0.write(batch).await
     }
 
-    /// The way to the other runtimes that use it, if it can be shared.
+    /// The connection to the other runtimes that use it, if it can be shared.
     pub fn replicas(&self) -> Option<Arc<dyn Replicas>> {
         self.0.replicas()
     }
 
-    /// Finishes the writes under way and lets go of the data. Later calls fail.
+    /// Finishes the writes under way and releases the files or connections. Later calls fail.
     pub async fn close(&self) {
         self.0.close().await;
     }

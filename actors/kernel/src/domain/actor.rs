@@ -28,13 +28,13 @@ pub(super) enum Request {
     Invalidate {
         lazily: bool,
     },
-    /// The supervisor has published what is in force.
+    /// The supervisor has published a new set of plugins in force.
     Follow,
     Snapshot(Need, oneshot::Sender<Answer>),
     Clear,
 }
 
-/// Which snapshot somebody asks for.
+/// Which snapshot a reader asks for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Need {
     /// One that is not outdated. `waits` says whether to wait for a plugin that is restarting, or to report the hold.
@@ -54,12 +54,13 @@ pub(super) struct DomainActor {
     /// The transforms that are in force, in order.
     current: Vec<Arc<Transform>>,
     waiters: Vec<(Need, oneshot::Sender<Answer>)>,
-    /// Counts the changes to the required plugins here and upstream, and says which one the snapshot was built for.
+    /// Counts the changes to the required plugins of this domain and of its upstream domains.
     revision: u64,
+    /// The revision that the published snapshot was built for.
     published_revision: u64,
     /// The last preview, with the count of edits to all domains when it was begun.
     preview: Option<(u64, AnySnapshot)>,
-    /// Something has changed since the last replay that could be published began.
+    /// Whether something has changed since the start of the last replay that was not a preview.
     is_stale: bool,
     /// A replay is wanted even if nobody waits for it.
     is_due: bool,
@@ -85,7 +86,7 @@ impl DomainActor {
         .start()
     }
 
-    /// Takes over what the supervisor has published since the last look.
+    /// Catches up with the set of plugins in force that the supervisor has last published.
     fn follow(&mut self, hub: &Hub) {
         if hub.in_force.load().number == self.in_force.number {
             return;
@@ -97,7 +98,9 @@ impl DomainActor {
             self.is_stale = true;
         }
         self.choose_transforms(hub);
-        self.is_due |= self.is_stale && matches!(self.in_force.lifetime, Lifetime::Open | Lifetime::Draining);
+        if self.is_stale && matches!(self.in_force.lifetime, Lifetime::Open | Lifetime::Draining) {
+            self.is_due = true;
+        }
         if let Some(preview) = self.preview.take() {
             hub.drop_elsewhere(preview);
         }
@@ -109,7 +112,9 @@ impl DomainActor {
         let has_stopped = |owner: &Instance| owner.has_reached(Phase::Stopping) && position(owner).is_none();
         let stopped: Vec<_> = self.transforms.extract_if(.., |each| has_stopped(&each.place.owner)).collect();
         let current = in_order(&self.transforms, &position);
-        self.is_stale |= current.iter().map(Arc::as_ptr).ne(self.current.iter().map(Arc::as_ptr));
+        if current.iter().map(Arc::as_ptr).ne(self.current.iter().map(Arc::as_ptr)) {
+            self.is_stale = true;
+        }
         self.current = current;
         if !stopped.is_empty() {
             hub.drop_elsewhere(stopped);
@@ -150,20 +155,26 @@ impl DomainActor {
             Need::Preview { .. } if is_latest && !self.needs_private_replay(need) => return published(),
             Need::Preview { .. } => {
                 let (edits, preview) = self.preview.as_ref()?;
-                return (*edits == hub.domains.edits()).then(|| Ok(preview.clone()));
+                return if *edits == hub.domains.edits() { Some(Ok(preview.clone())) } else { None };
             }
         };
-        hold.filter(|hold| hold.failure.is_some() || !waits).map(|hold| Err(hold.refusal(self.published.site())))
+        // A reader that may wait is refused only if the plugin has failed, since it will not come back then.
+        match hold {
+            Some(hold) if hold.failure.is_some() || !waits => Some(Err(hold.refusal(self.published.site()))),
+            _ => None,
+        }
     }
 
     fn needs_private_replay(&self, need: Need) -> bool {
         matches!(need, Need::Preview { upstream_differs } if upstream_differs || self.has_unpublished_transforms())
     }
 
-    /// Answers whom it can, and starts a replay for the rest.
+    /// Answers the waiters that need no replay, and starts a replay for the others.
     fn advance(&mut self, hub: Arc<Hub>, ctx: &mut Context<Self>) {
         self.follow(&hub);
-        self.published.set_valid_under(if self.is_outdated() { u64::MAX } else { self.in_force.number });
+        // No set of plugins has the number `u64::MAX`, so with that value every reader has to ask this actor.
+        let valid_under = if self.is_outdated() { u64::MAX } else { self.in_force.number };
+        self.published.set_valid_under(valid_under);
         for (need, waiter) in std::mem::take(&mut self.waiters) {
             match self.answer_at_once(need, &hub) {
                 Some(answer) => drop(waiter.send(answer)),
@@ -193,7 +204,9 @@ impl DomainActor {
         waiters: Vec<(Need, oneshot::Sender<Answer>)>,
         ctx: &mut Context<Self>,
     ) {
-        (self.is_stale, self.is_due, self.is_replaying) = (false, false, true);
+        self.is_stale = false;
+        self.is_due = false;
+        self.is_replaying = true;
         let revision = self.revision;
         let replay = hub.tokio.spawn(self.published.clone().replay(hub.clone(), self.current.clone(), Some(revision)));
         ctx.spawn(replay.into_actor(self).map(move |outcome, actor, ctx| {
@@ -207,7 +220,8 @@ impl DomainActor {
                 Err(_) => actor.is_stale = true,
             }
             for (need, waiter) in waiters {
-                // The new snapshot may be outdated too. And a reader outwaits a plugin that crashed in the replay.
+                // Such a reader goes back to waiting in two cases. A new snapshot may already be outdated, so it is
+                // checked again. And if a plugin crashed during the replay, the reader waits for its restart.
                 if matches!(need, Need::Valid { .. }) && (answer.is_ok() || actor.is_held()) {
                     actor.waiters.push((need, waiter));
                 } else {
@@ -277,7 +291,9 @@ impl Handler<Request> for DomainActor {
             Request::Invalidate { lazily } => {
                 hub.domains.note_edit();
                 self.is_stale = true;
-                self.is_due |= !lazily;
+                if !lazily {
+                    self.is_due = true;
+                }
             }
             Request::Follow => {}
             Request::Snapshot(need, waiter) => self.waiters.push((need, waiter)),

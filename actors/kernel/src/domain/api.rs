@@ -30,8 +30,9 @@ pub(super) async fn settle(ctx: &Context, domain: &dyn AnyDomain) -> Result<(), 
     tokio::time::timeout(limit, published).await.map_err(late)?
 }
 
+/// Waits until the domain's snapshot is not outdated, for as long as the plugin's settings allow.
 async fn until_valid(ctx: &Context, domain: &dyn AnyDomain) -> Result<(), Error> {
-    // The change may be waiting for this very plugin to stop, so it gets the snapshot that it has worked with so far.
+    // The next snapshot may be waiting for this very plugin to stop. To avoid a deadlock, it gets the old snapshot.
     if ctx.instance.has_reached(Phase::Stopping) {
         return Ok(());
     }
@@ -67,7 +68,7 @@ impl<E: Editor> Domain<'_, E> {
 
     /// Adds a transform, which is run on every replay from now on. If it fails or panics, the plugin has crashed.
     ///
-    /// This returns once a snapshot with the transform is out, except in setup, whose transforms are published
+    /// This returns once a snapshot with the transform is published, except in setup, whose transforms are published
     /// together when it ends. Cancelling does not take the transform back. A hook may call this.
     pub async fn transform(
         &self,
@@ -100,7 +101,8 @@ impl<E: Editor> Domain<'_, E> {
     /// This waits only after the required plugins of the domain have changed, until it has been replayed for them. If
     /// that cannot be done, because one of them has failed, it is an error.
     pub async fn snapshot(&self) -> Result<Arc<E::Snapshot>, Error> {
-        let (hub, handle) = (&self.ctx.hub, self.handle()?);
+        let hub = &self.ctx.hub;
+        let handle = self.handle()?;
         if !self.ctx.instance.has_reached(Phase::Active) {
             return self.ctx.waiting_on(&format!("the {} domain", E::NAME), handle.preview(hub)).await;
         }
@@ -124,7 +126,8 @@ impl<E: Editor> Domain<'_, E> {
         if self.ctx.instance.has_reached(Phase::Active) {
             return Ok(());
         }
-        let (in_force, site) = (self.ctx.hub.in_force.load(), Site::Domain(E::NAME));
+        let in_force = self.ctx.hub.in_force.load();
+        let site = Site::Domain(E::NAME);
         match in_force.holds_at(site).find(|hold| hold.failure.is_some() && *hold.plugin != *self.ctx.id()) {
             Some(hold) => Err(hold.refusal(site)),
             None => Ok(()),
@@ -138,14 +141,21 @@ impl<E: Editor> Domain<'_, E> {
 
     /// Signals each new snapshot. Side effects, such as connecting to a server, follow this.
     pub fn changes(&self) -> watch::Receiver<()> {
-        self.handle().map_or_else(|_| watch::channel(()).1, |handle| handle.published.changes.subscribe())
+        match self.handle() {
+            Ok(handle) => handle.published.changes.subscribe(),
+            // The sender is dropped at once, so waiting on this receiver fails.
+            Err(_) => watch::channel(()).1,
+        }
     }
 
     pub(super) fn add(&self, code: Code<E>) -> impl Future<Output = Result<Registration, Error>> + use<E> {
         let ctx = self.ctx.clone();
         let added = self.handle().and_then(|handle| {
-            let (actor, mut place) = (handle.actor.clone(), ctx.instance.place(Site::Domain(E::NAME))?);
-            place.late |= ctx.guest.is_some();
+            let actor = handle.actor.clone();
+            let mut place = ctx.instance.place(Site::Domain(E::NAME))?;
+            if ctx.guest.is_some() {
+                place.late = true;
+            }
             let serial = place.serial;
             actor.do_send(Request::Add(Arc::new(Transform { place, code: Box::new(code) })));
             Ok((actor, serial))
@@ -153,7 +163,8 @@ impl<E: Editor> Domain<'_, E> {
         async move {
             let (actor, serial) = added?;
             if let Err(error) = ctx.domain::<E>().settle().await {
-                // The plugin is told that it is not in force. One that has crashed is withdrawn with its holds.
+                // The plugin gets an error, so the transform must not stay. If the plugin has crashed, its transforms
+                // are left for the supervisor to withdraw, so that the domain is put on hold first.
                 if ctx.instance.crash_cause().is_none() {
                     actor.do_send(Request::Remove(serial));
                 }

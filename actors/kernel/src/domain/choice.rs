@@ -37,7 +37,10 @@ impl<T> Choice<T> {
 /// To a script it is a table of at most one row.
 impl<T: Serialize + DeserializeOwned> Draft for Choice<T> {
     fn list(&self, out: &mut Rows<'_>) -> Result<(), Error> {
-        self.value.iter().try_for_each(|value| out.push("", 0, value))
+        match &self.value {
+            Some(value) => out.push("", 0, value),
+            None => Ok(()),
+        }
     }
 
     fn add(&mut self, value: RawJson<'_>) {

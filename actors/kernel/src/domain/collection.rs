@@ -12,7 +12,7 @@ pub trait Collection: Entry {
     /// Whether transforms in other processes may read and write the entries.
     const HAS_DRAFTS: bool = true;
 
-    /// Whether [`Collection::EVENT`] is due.
+    /// Whether the entries have changed in a way for which [`Collection::EVENT`] should be published.
     fn differs(_before: &Entries<Self>, _after: &Entries<Self>) -> bool {
         true
     }

@@ -1,7 +1,7 @@
-//! An editor as a script transform reaches it.
+//! How a script's transform reads and writes an editor.
 //!
 //! The worker knows no domain's rules. It reads rows, lets the script change them, and sends batches of writes, each
-//! of which may end in one read. A batch is a JSON array of `[verb, path, key, birth, value]`.
+//! of which may end in one read. A batch is a JSON array of `[verb, path, key, generation, value]`.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,13 +21,14 @@ pub trait Draft {
     fn read(&mut self, _key: &str, _for_update: bool, out: &mut Rows<'_>) -> Result<(), Error> {
         self.list(out)
     }
-    /// Takes back a row that the script changed, unless it has been replaced since.
-    fn put(&mut self, _key: &str, _birth: u64, _value: RawJson<'_>) {}
+    /// Stores a row that the script changed, unless its `generation` shows that it was replaced after the script read
+    /// it.
+    fn put(&mut self, _key: &str, _generation: u64, _value: RawJson<'_>) {}
     /// Removes a row.
     fn remove(&mut self, _key: &str) {}
 }
 
-/// One value in a batch.
+/// One value in a batch, which has not been decoded yet.
 #[derive(Clone, Copy)]
 pub struct RawJson<'a> {
     json: &'a RawValue,
@@ -43,20 +44,23 @@ impl RawJson<'_> {
     /// What to call a value that could not be decoded.
     pub fn name(self) -> String {
         let fields = self.decode::<Object>().unwrap_or_default();
-        fields.get("id").or(fields.get("name")).map_or_else(|| "without a name".into(), ToString::to_string)
+        match fields.get("id").or(fields.get("name")) {
+            Some(name) => name.to_string(),
+            None => "without a name".into(),
+        }
     }
 }
 
-/// The answer to a read: `key`, `birth` and value of each row, as JSON texts with tabs between them.
+/// The answer to a read: `key`, `generation` and value of each row, as JSON texts with tabs between them.
 ///
-/// So the worker parses only the rows that the script asks for, and has each one's text to compare with afterwards.
+/// This lets the worker parse only the rows that the script asks for, and find changes by comparing each row's text.
 pub struct Rows<'a>(&'a mut Vec<u8>);
 
 impl Rows<'_> {
     /// Appends a row.
-    pub fn push(&mut self, key: &str, birth: u64, value: &impl Serialize) -> Result<(), Error> {
+    pub fn push(&mut self, key: &str, generation: u64, value: &impl Serialize) -> Result<(), Error> {
         self.cell(&key)?;
-        self.cell(&birth)?;
+        self.cell(&generation)?;
         self.cell(value)
     }
 
@@ -94,14 +98,14 @@ impl<E: Editor> Drafts for E {
         let instructions: Vec<Instruction<'_>> = serde_json::from_slice(&batch.json)
             .map_err(|error| ErrorKind::Invalid.because(format!("an edit is malformed: {error}")))?;
         let mut answer = Payload::default();
-        for Instruction(verb, path, key, birth, json) in instructions {
+        for Instruction(verb, path, key, generation, json) in instructions {
             let value = RawJson { json, batch };
             answer = Payload::default();
             match (verb, self.draft(&path)) {
                 (Verb::Call, _) => answer = self.call(&key, value)?,
                 (_, None) => {}
                 (Verb::Add, Some(draft)) => draft.add(value),
-                (Verb::Put, Some(draft)) => draft.put(&key, birth, value),
+                (Verb::Put, Some(draft)) => draft.put(&key, generation, value),
                 (Verb::Remove, Some(draft)) => draft.remove(&key),
                 (Verb::List, Some(draft)) => answer = Payload::write(&mut |out| draft.list(&mut Rows(out)))?,
                 (Verb::Get, Some(draft)) => {

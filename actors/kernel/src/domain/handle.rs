@@ -1,4 +1,4 @@
-//! The way to each domain's actor, by its editor's type or among all the others.
+//! The handle of each domain's actor, and the list of all domains.
 
 use std::any::Any;
 use std::sync::atomic::AtomicU64;
@@ -38,7 +38,9 @@ impl<E: Editor> Handle<E> {
     pub(super) async fn preview(&self, hub: &Hub) -> Result<Arc<E::Snapshot>, Error> {
         let mut upstream_differs = false;
         for domain in hub.domains.upstream(E::UPSTREAM) {
-            upstream_differs |= domain.preview_differs(hub).await;
+            if domain.preview_differs(hub).await {
+                upstream_differs = true;
+            }
         }
         self.request(Need::Preview { upstream_differs }).await
     }
@@ -64,7 +66,7 @@ pub(crate) trait AnyDomain: Any + Send + Sync {
     fn replays(&self) -> u64;
     /// Whether the published snapshot is known not to be outdated.
     fn is_valid(&self, hub: &Hub) -> bool;
-    /// Waits until it is not, as long as no plugin has failed.
+    /// Waits until the published snapshot is not outdated. It is an error if a required plugin has failed.
     fn until_valid(&self) -> BoxFuture<'static, Result<(), Error>>;
     /// Runs the transforms of every instance, and says whether the result is not the published snapshot.
     fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool>;
@@ -73,7 +75,7 @@ pub(crate) trait AnyDomain: Any + Send + Sync {
     fn clear(&self) -> BoxFuture<'static, ()>;
     /// Publishes what has changed, or reports why that cannot be done now.
     fn flush(&self) -> BoxFuture<'static, Result<(), Error>>;
-    /// Publishes what has changed, waiting out a restart.
+    /// Publishes what has changed. If a required plugin is restarting, this waits for it.
     fn settle(&self) -> BoxFuture<'static, Result<(), Error>>;
     fn transform(
         &self,
@@ -104,7 +106,13 @@ impl<E: Editor> AnyDomain for Handle<E> {
     }
 
     fn preview_differs<'a>(&'a self, hub: &'a Hub) -> BoxFuture<'a, bool> {
-        self.preview(hub).map(|preview| !preview.is_ok_and(|preview| Arc::ptr_eq(&preview, &self.published()))).boxed()
+        async move {
+            match self.preview(hub).await {
+                Ok(preview) => !Arc::ptr_eq(&preview, &self.published()),
+                Err(_) => true,
+            }
+        }
+        .boxed()
     }
 
     fn follow_the_supervisor(&self) {
@@ -139,7 +147,7 @@ impl<E: Editor> AnyDomain for Handle<E> {
 /// Every domain, upstream ones first.
 pub(crate) struct Domains {
     pub(super) all: Vec<Box<dyn AnyDomain>>,
-    /// Counts what may alter a replay of any domain, so that a preview can be reused until then.
+    /// Counts the changes that may alter the replay of any domain. A preview can be reused while this stays the same.
     edits: AtomicU64,
 }
 
@@ -162,7 +170,9 @@ impl Domains {
     }
 
     pub fn follow_the_supervisor(&self) {
-        self.all.iter().for_each(|domain| domain.follow_the_supervisor());
+        for domain in &self.all {
+            domain.follow_the_supervisor();
+        }
     }
 
     /// Runs the transforms of an instance that is not in force yet, so that it crashes or reports defects now.

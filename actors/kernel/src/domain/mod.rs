@@ -43,7 +43,7 @@ pub trait Editor: Sized + Send + 'static {
     /// The editor that the first transform gets.
     fn fresh(replay: &Replay, needs: &Self::Needs) -> impl Future<Output = Result<Self, Error>> + Send;
 
-    /// What the last transform left.
+    /// Turns the editor into a snapshot, after the last transform has run.
     fn commit(self) -> Self::Snapshot;
 
     /// The part of the editor that a script means by this path.
@@ -54,12 +54,13 @@ pub trait Editor: Sized + Send + 'static {
         Err(ErrorKind::NotFound.because(format!("the {} editor has no {method}", Self::NAME)))
     }
 
-    /// Whether [`Editor::EVENT`] is due.
+    /// Whether the snapshot has changed in a way for which [`Editor::EVENT`] should be published.
     fn differs(_before: &Self::Snapshot, _after: &Self::Snapshot) -> bool {
         true
     }
 
-    /// A second event that is due, for an upstream domain whose reads go through this one's snapshot.
+    /// Another event to publish with this snapshot. It is for an upstream domain whose readers are served from this
+    /// one.
     fn second_event(_before: &Self::Snapshot, _after: &Self::Snapshot) -> Option<&'static str> {
         None
     }

@@ -39,7 +39,8 @@ impl<'a> NamedDomain<'a> {
         self.0.replays()
     }
 
-    /// See [`Domain::transform`](super::Domain::transform). It takes its place at once, before the future is polled.
+    /// See [`Domain::transform`](super::Domain::transform). Its position among the transforms is fixed by this call,
+    /// before the future is polled.
     pub fn transform(
         self,
         ctx: &Context,
@@ -50,7 +51,7 @@ impl<'a> NamedDomain<'a> {
 
     /// See [`Domain::reload`](super::Domain::reload).
     pub async fn reload(self, ctx: &Context) -> Result<(), Error> {
-        // The request below starts the replay, so that it is this replay whose failure the caller hears of.
+        // This is lazy so that `settle` starts the replay. Then the caller gets the error if that replay fails.
         self.0.invalidate(true);
         super::api::settle(ctx, self.0).await
     }

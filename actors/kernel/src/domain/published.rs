@@ -1,4 +1,6 @@
-//! What readers see of a domain without entering its mailbox, and all that the actor needs the editor's type for.
+//! The state of a domain that readers can get without sending its actor a message.
+//!
+//! It also has everything for which the actor would need the type of the editor.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -21,7 +23,7 @@ pub(super) type AnySnapshot = Arc<dyn Any + Send + Sync>;
 
 pub(super) struct Published<E: Editor> {
     pub snapshot: ArcSwap<E::Snapshot>,
-    /// The number of the supervisor's publication under which the snapshot is known not to be outdated.
+    /// The number of the set of plugins in force for which the snapshot is known not to be outdated.
     pub valid_under: AtomicU64,
     pub replays: AtomicU64,
     pub changes: watch::Sender<()>,
@@ -100,8 +102,12 @@ impl<E: Editor> AnyPublished for Published<E> {
             domain.invalidate(!hub.ready.is_cancelled());
         }
         self.changes.send_replace(());
-        let own = E::EVENT.filter(|_| E::differs(&before, &snapshot));
-        for event in E::second_event(&before, &snapshot).into_iter().chain(own) {
+        if let Some(event) = E::second_event(&before, &snapshot) {
+            announce(hub, event);
+        }
+        if let Some(event) = E::EVENT
+            && E::differs(&before, &snapshot)
+        {
             announce(hub, event);
         }
         // Freeing a large catalog takes milliseconds, and entries may hold a plugin's closures.

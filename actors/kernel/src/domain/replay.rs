@@ -52,7 +52,8 @@ impl Replay {
         }
     }
 
-    /// A number that changes when the required plugins of the domain do, for a snapshot that is kept for long.
+    /// A number that changes whenever the domain's required plugins do. A reader that keeps a snapshot for long can
+    /// compare it to notice that.
     pub fn revision(&self) -> u64 {
         self.0.revision.unwrap_or_default()
     }
@@ -64,10 +65,15 @@ impl Replay {
         }
     }
 
-    /// Makes functions that have no plugin yet the work of the one whose transform is running.
+    /// Assigns functions that belong to no plugin yet to the plugin whose transform is running.
     pub fn adopt(&self, functions: Vec<&mut Function>) {
-        if let (false, Some(author)) = (functions.is_empty(), &*self.0.author.lock()) {
-            functions.into_iter().for_each(|function| function.adopt(author));
+        if functions.is_empty() {
+            return;
+        }
+        if let Some(author) = &*self.0.author.lock() {
+            for function in functions {
+                function.adopt(author);
+            }
         }
     }
 }
@@ -92,7 +98,7 @@ pub(super) async fn run<E: Editor>(
             *replay.0.author.lock() = Some(owner.clone());
             match transform.apply(&mut editor).await {
                 Ok(()) => {}
-                // The editor may be half changed, and its plugin is down now.
+                // The failed transform may have left the editor half changed, so start again without its plugin.
                 Err(_) if is_left_out(owner) => continue 'again,
                 Err(error) => return Err(error),
             }
@@ -116,7 +122,8 @@ impl Transform {
                 Err(panic) => panic_cause(panic),
             },
             Code::Remote(transform) => {
-                let (deadline, running) = (owner.settings.deadline(), transform.run(editor));
+                let deadline = owner.settings.deadline();
+                let running = transform.run(editor);
                 match tokio::time::timeout(deadline, owner.down.run_until_cancelled(running)).await {
                     Ok(Some(Ok(()))) => return Ok(()),
                     Ok(Some(Err(error))) if error.kind() == ErrorKind::Errored => format!("threw: {}", error.message()),

@@ -54,7 +54,7 @@ type Index = foldhash::HashMap<String, usize>;
 
 struct Row<T> {
     /// Changes when the entry is replaced, so that a script's draft of the old one is not written over the new.
-    birth: u64,
+    generation: u64,
     entry: Arc<T>,
 }
 
@@ -66,7 +66,7 @@ impl<T: Entry> Table<T> {
 
     /// A table that belongs to an entry of another table, and starts with entries known to be valid.
     pub fn scoped(replay: &Replay, scope: &str, entries: impl IntoIterator<Item = Arc<T>>) -> Self {
-        let rows: Vec<_> = entries.into_iter().map(|entry| Some(Row { birth: 0, entry })).collect();
+        let rows: Vec<_> = entries.into_iter().map(|entry| Some(Row { generation: 0, entry })).collect();
         Self { replay: replay.clone(), scope: scope.to_owned(), rows, index: OnceLock::new() }
     }
 
@@ -91,7 +91,7 @@ impl<T: Entry> Table<T> {
     pub fn add_shared(&mut self, entry: Arc<T>) {
         let end = self.rows.len();
         let at = self.edit_index(|index| *index.entry(entry.key()).or_insert(end));
-        let row = Some(Row { birth: id::serial(), entry });
+        let row = Some(Row { generation: id::serial(), entry });
         match self.rows.get_mut(at) {
             Some(replaced) => *replaced = row,
             None => self.rows.push(row),
@@ -107,7 +107,9 @@ impl<T: Entry> Table<T> {
 
     /// Updates every entry.
     pub fn update_all(&mut self, mut edit: impl FnMut(&mut T)) {
-        (0..self.rows.len()).for_each(|at| self.update_at(at, &mut edit));
+        for at in 0..self.rows.len() {
+            self.update_at(at, &mut edit);
+        }
     }
 
     /// Removes an entry, if it is there.
@@ -120,7 +122,9 @@ impl<T: Entry> Table<T> {
     /// Removes the entries for which `keep` is false.
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         let unwanted: Vec<_> = self.list().filter(|entry| !keep(entry)).map(Entry::key).collect();
-        unwanted.iter().for_each(|key| self.remove(key));
+        for key in &unwanted {
+            self.remove(key);
+        }
     }
 
     /// The entries in order, for a snapshot.
@@ -169,27 +173,36 @@ impl<T: Entry> Table<T> {
         let Some(row) = &self.rows[at] else { return };
         draft.keep_identity(&row.entry);
         if self.admit(&mut draft) {
-            self.rows[at] = Some(Row { birth: row.birth, entry: Arc::new(draft) });
+            self.rows[at] = Some(Row { generation: row.generation, entry: Arc::new(draft) });
         }
     }
 
+    /// Says whether an entry is valid. An invalid one is reported to the plugin that wrote it.
     fn admit(&self, entry: &mut T) -> bool {
         self.replay.adopt(entry.functions());
-        let admitted = entry.admit(&self.scope);
-        admitted.map_err(|why| self.replay.reject(format_args!("{} \"{}\"", T::KIND, entry.key()), why)).is_ok()
+        match entry.admit(&self.scope) {
+            Ok(()) => true,
+            Err(why) => {
+                self.replay.reject(format_args!("{} \"{}\"", T::KIND, entry.key()), why);
+                false
+            }
+        }
     }
 }
 
 impl<T: Entry> Draft for Table<T> {
     fn list(&self, out: &mut Rows<'_>) -> Result<(), Error> {
-        self.rows.iter().flatten().try_for_each(|row| out.push(&row.entry.key(), row.birth, &row.entry))
+        self.rows.iter().flatten().try_for_each(|row| out.push(&row.entry.key(), row.generation, &row.entry))
     }
 
     fn read(&mut self, key: &str, for_update: bool, out: &mut Rows<'_>) -> Result<(), Error> {
         if for_update {
             self.open(key);
         }
-        self.row(key).map_or(Ok(()), |row| out.push(key, row.birth, &row.entry))
+        match self.row(key) {
+            Some(row) => out.push(key, row.generation, &row.entry),
+            None => Ok(()),
+        }
     }
 
     fn add(&mut self, entry: RawJson<'_>) {
@@ -199,10 +212,11 @@ impl<T: Entry> Draft for Table<T> {
         }
     }
 
-    fn put(&mut self, key: &str, birth: u64, entry: RawJson<'_>) {
-        let Some(&at) = self.index().get(key).filter(|_| self.row(key).is_some_and(|row| row.birth == birth)) else {
+    fn put(&mut self, key: &str, generation: u64, entry: RawJson<'_>) {
+        let Some(&at) = self.index().get(key) else { return };
+        if self.rows[at].as_ref().is_none_or(|row| row.generation != generation) {
             return;
-        };
+        }
         match entry.decode() {
             Ok(draft) => self.put_at(at, draft),
             Err(error) => self.replay.reject(format_args!("{} \"{key}\"", T::KIND), error),

@@ -35,7 +35,7 @@ impl Function {
         Self { target: Arc::new(target), owner: None }
     }
 
-    /// Calls it as its plugin's work: the plugin's stop waits for the call, and a panic crashes the plugin.
+    /// Calls it on behalf of its plugin. Stopping the plugin waits for the call, and a panic crashes the plugin.
     pub async fn call(&self, input: Payload) -> Result<Payload, Error> {
         self.supervise(async { self.target.call(input).await }).await
     }
@@ -46,7 +46,9 @@ impl Function {
     }
 
     pub(crate) fn adopt(&mut self, owner: &Arc<Instance>) {
-        self.owner.get_or_insert_with(|| owner.clone());
+        if self.owner.is_none() {
+            self.owner = Some(owner.clone());
+        }
     }
 
     /// The id of the plugin that it belongs to, once a transform has registered it.
@@ -109,7 +111,7 @@ where
         Function::new(Native(Box::new(move |input| run(input).boxed()))).into()
     }
 
-    /// Wraps a Rust function of something that several callbacks share.
+    /// Wraps a Rust function whose first argument is a value that several callbacks share.
     pub fn on<T: Send + Sync + 'static, F: Future<Output = Result<O>> + Send + 'static>(
         shared: &Arc<T>,
         run: impl Fn(Arc<T>, I) -> F + Send + Sync + 'static,

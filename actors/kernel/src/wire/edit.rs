@@ -113,8 +113,16 @@ fn shift_markers(value: &mut Value, count: usize) {
                 *text = format!("{}{}", *MARKER, index.saturating_add(count));
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| shift_markers(item, count)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| shift_markers(field, count)),
+        Value::Array(items) => {
+            for item in items {
+                shift_markers(item, count);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                shift_markers(field, count);
+            }
+        }
         _ => {}
     }
 }

@@ -1,4 +1,4 @@
-//! Values as they leave Rust's types: JSON, beside what JSON cannot hold.
+//! Values on their way to and from a worker: JSON text, with attachments for what JSON cannot hold.
 //!
 //! A type that holds a [`Callback`] or a [`SharedList`] simply derives `Serialize` and `Deserialize`. In a [`Payload`]
 //! such a field becomes a marker string that points into the payload's attachments, which a worker's link turns into
@@ -68,7 +68,8 @@ impl Payload {
     }
 
     pub(crate) fn write(write: &mut dyn FnMut(&mut Vec<u8>) -> Result<(), Error>) -> Result<Self, Error> {
-        let (mut json, attachments) = (Vec::with_capacity(256), RefCell::default());
+        let mut json = Vec::with_capacity(256);
+        let attachments = RefCell::default();
         OUTGOING.set(&attachments, || write(&mut json))?;
         Ok(Self { json: json.into(), attachments: attachments.into_inner() })
     }
@@ -85,7 +86,11 @@ impl Payload {
         if !memchr::memmem::find_iter(&json, br"\u").any(|at| matches!(json.get(at + 2), Some(b'd' | b'D'))) {
             return json.into();
         }
-        let mend = |escape: &Captures<'_>| if escape.get(1).is_some() { br"\ufffd" } else { &escape[0] }.to_vec();
+        // Only a lone surrogate is captured. The other alternatives match so that the search steps over them.
+        let mend = |escape: &Captures<'_>| {
+            let is_lone_surrogate = escape.get(1).is_some();
+            if is_lone_surrogate { br"\ufffd".to_vec() } else { escape[0].to_vec() }
+        };
         ESCAPES.replace_all(&json, mend).into_owned().into()
     }
 
@@ -165,19 +170,24 @@ pub fn is_plain<T>(_: &T) -> bool {
 
 /// The marker for an attachment, or `None` when plain JSON is being written.
 pub fn attach(attachment: impl FnOnce() -> Attachment) -> Option<String> {
-    OUTGOING.is_set().then(|| {
-        let attachment = attachment();
-        OUTGOING.with(|all| {
-            all.borrow_mut().push(attachment);
-            format!("{}{}", *MARKER, all.borrow().len() - 1)
-        })
+    if !OUTGOING.is_set() {
+        return None;
+    }
+    let attachment = attachment();
+    OUTGOING.with(|all| {
+        let mut all = all.borrow_mut();
+        all.push(attachment);
+        Some(format!("{}{}", *MARKER, all.len() - 1))
     })
 }
 
 /// What a marker points to, or `None` if the text is no marker.
 pub fn attached(text: &str) -> Option<Attachment> {
     let index: usize = text.strip_prefix(&*MARKER)?.parse().ok()?;
-    INCOMING.is_set().then(|| INCOMING.with(|all| all.get(index).cloned()))?
+    if !INCOMING.is_set() {
+        return None;
+    }
+    INCOMING.with(|all| all.get(index).cloned())
 }
 
 fn unwritable(error: serde_json::Error) -> Error {

@@ -62,7 +62,9 @@ impl<'a> Writer<'a> {
     }
 
     fn object(&mut self, original: Original<'a>, edited: &str, depth: usize) -> serde_json::Result<()> {
-        let (sent, read, edited) = (fields(original.sent)?, fields(original.read)?, fields(edited)?);
+        let sent = fields(original.sent)?;
+        let read = fields(original.read)?;
+        let edited = fields(edited)?;
         // If reading kept the keys as they were, then any other order is a stage's doing, and it stays.
         let keys: Vec<&String> = if sent.keys().eq(read.keys()) {
             edited.keys().collect()
@@ -102,7 +104,9 @@ impl<'a> Writer<'a> {
     }
 
     fn array(&mut self, original: Original<'a>, edited: &str, depth: usize) -> serde_json::Result<()> {
-        let (sent, read, edited) = (items(original.sent)?, items(original.read)?, items(edited)?);
+        let sent = items(original.sent)?;
+        let read = items(original.read)?;
+        let edited = items(edited)?;
         self.out.push('[');
         for (index, origin) in origins(&read, &edited).into_iter().enumerate() {
             if index > 0 {

@@ -33,7 +33,7 @@ impl<T> From<T> for Numbered<T> {
     }
 }
 
-/// A copy is about to be changed, so it is a new item.
+/// A copy is made only in order to change it, so it gets a new number.
 impl<T: Clone> Clone for Numbered<T> {
     fn clone(&self) -> Self {
         self.value.clone().into()
@@ -70,7 +70,8 @@ impl<T> Deref for Shared<T> {
 impl<T: Clone> DerefMut for Shared<T> {
     fn deref_mut(&mut self) -> &mut T {
         let own = Arc::make_mut(&mut self.0);
-        (own.number, own.json) = (id::serial(), OnceLock::new());
+        own.number = id::serial();
+        own.json = OnceLock::new();
         &mut own.value
     }
 }
@@ -108,8 +109,12 @@ impl<'de, T: DeserializeOwned + Send + Sync + 'static> de::Visitor<'de> for Obje
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        let value = attached(text).map(|_| ListOrMarker(PhantomData).visit_str(text)).transpose()?;
-        value.and_then(|mut list| list.pop()).ok_or_else(|| E::invalid_type(de::Unexpected::Str(text), &self))
+        if attached(text).is_some()
+            && let Some(value) = ListOrMarker(PhantomData).visit_str::<E>(text)?.pop()
+        {
+            return Ok(value);
+        }
+        Err(E::invalid_type(de::Unexpected::Str(text), &self))
     }
 }
 
@@ -128,9 +133,9 @@ impl<T: Serialize + Send + Sync + 'static> Item for Numbered<T> {
 }
 
 /// The text of an item that a worker made or changed.
-struct Fresh(Bytes);
+struct WorkerItem(Bytes);
 
-impl Item for Fresh {
+impl Item for WorkerItem {
     fn json(&self) -> Result<Bytes, Error> {
         Ok(self.0.clone())
     }
@@ -146,7 +151,7 @@ pub struct SharedItem {
 impl SharedItem {
     /// An item that a worker made or changed.
     pub fn fresh(json: Bytes) -> Self {
-        Self { number: id::serial(), item: Arc::new(Fresh(json)) }
+        Self { number: id::serial(), item: Arc::new(WorkerItem(json)) }
     }
 
     /// See [`Shared::number`].
@@ -227,7 +232,11 @@ impl<'de, T: DeserializeOwned + Send + Sync + 'static> de::Visitor<'de> for List
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| items.next_element::<T>().transpose()).collect()
+        let mut list = SharedList::default();
+        while let Some(item) = items.next_element::<T>()? {
+            list.push(item.into());
+        }
+        Ok(list)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
@@ -236,6 +245,7 @@ impl<'de, T: DeserializeOwned + Send + Sync + 'static> de::Visitor<'de> for List
         };
         let mut list = Vec::with_capacity(items.len());
         for (index, SharedItem { item, .. }) in items.iter().enumerate() {
+            // An item that the worker left alone is still the host's own value, and needs no parsing.
             let parse = || Payload::from(item.json()?).decode::<T>().map(Shared::from);
             let known = (item.clone() as Arc<dyn Any + Send + Sync>).downcast().map(Shared);
             list.push(known.or_else(|_| parse()).map_err(|error| E::custom(format!("item {index}: {error}")))?);

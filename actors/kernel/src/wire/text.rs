@@ -31,10 +31,17 @@ pub(super) fn string_length(text: &[u8]) -> usize {
 /// Lays out valid JSON text as `serde_json::to_string_pretty` does, and leaves each number as it is written.
 pub fn indent(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
-    let (mut depth, mut previous) = (0_usize, "");
+    let mut depth = 0_usize;
+    let mut previous = "";
     for token in tokens(json) {
-        let (has_opened, is_closing) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
-        depth = (depth + usize::from(has_opened)).saturating_sub(usize::from(is_closing));
+        let has_opened = matches!(previous, "{" | "[");
+        let is_closing = matches!(token, "}" | "]");
+        if has_opened {
+            depth += 1;
+        }
+        if is_closing {
+            depth = depth.saturating_sub(1);
+        }
         // An empty object or array stays on one line.
         if previous == "," || has_opened != is_closing {
             out.push('\n');

@@ -11,24 +11,25 @@ use hookyard_kernel::Error;
 use tokio::sync::{Mutex, oneshot};
 
 use super::command::{Answer, Command};
-use super::directory::Lease;
+use super::registry::KeepAlive;
 use super::state::Session;
 use crate::Context;
 
-/// How long a write that nothing depends on waits for one that must be made, so that they share a sync.
-const LINGER: Duration = Duration::from_millis(50);
+/// How long a write that need not be durable is put off. If a durable write comes meanwhile, they share one disk sync.
+const FLUSH_DELAY: Duration = Duration::from_millis(50);
 
 /// How long an idle session stays in memory.
-const STAY: Duration = Duration::from_secs(60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) type Reply = oneshot::Sender<Result<Answer, Error>>;
 
+/// A command for a session's actor, with the channel for its answer.
 #[derive(actix::Message)]
 #[rtype(result = "()")]
-pub(super) struct Letter {
+pub(super) struct CommandRequest {
     pub command: Command,
     pub reply: Reply,
-    pub lease: Lease,
+    pub keep_alive: KeepAlive,
 }
 
 #[derive(actix::Message)]
@@ -40,8 +41,8 @@ pub(super) struct SessionActor {
     ctx: Context,
     /// Shared with the future of the command under way, for which the mailbox waits.
     session: Rc<Mutex<Session>>,
-    flush: Option<SpawnHandle>,
-    retirement: Option<SpawnHandle>,
+    flush_timer: Option<SpawnHandle>,
+    unload_timer: Option<SpawnHandle>,
 }
 
 impl Actor for SessionActor {
@@ -54,51 +55,60 @@ impl SessionActor {
             ctx: ctx.clone(),
             session: Rc::new(Mutex::new(Session::new(ctx, id.clone()))),
             id,
-            flush: None,
-            retirement: None,
+            flush_timer: None,
+            unload_timer: None,
         })
     }
 
+    /// Runs `work` on the session. The actor takes no other message until that has finished.
     fn work<F>(&self, work: impl FnOnce(Rc<Mutex<Session>>) -> F) -> AtomicResponse<Self, ()>
     where
         F: Future<Output = ()> + 'static,
     {
         let work = work(self.session.clone()).into_actor(self);
-        AtomicResponse::new(Box::pin(work.map(|(), actor, context| actor.plan(context))))
+        AtomicResponse::new(Box::pin(work.map(|(), actor, context| actor.set_timers(context))))
     }
 
-    /// Sets the timers for what the session has come to.
-    fn plan(&mut self, context: &mut actix::Context<Self>) {
+    /// Schedules a flush if the session has unsaved changes, and otherwise its unloading if it is idle.
+    fn set_timers(&mut self, context: &mut actix::Context<Self>) {
         let session = self.session.clone();
         let Ok(session) = session.try_lock() else { return };
-        self.retirement.take().map(|timer| context.cancel_future(timer));
+        if let Some(timer) = self.unload_timer.take() {
+            context.cancel_future(timer);
+        }
         if session.is_dirty() {
-            self.flush.get_or_insert_with(|| context.notify_later(Flush, LINGER));
+            if self.flush_timer.is_none() {
+                self.flush_timer = Some(context.notify_later(Flush, FLUSH_DELAY));
+            }
             return;
         }
-        self.flush.take().map(|timer| context.cancel_future(timer));
+        if let Some(timer) = self.flush_timer.take() {
+            context.cancel_future(timer);
+        }
         if !session.is_busy() {
-            let stay = if session.exists() && !self.ctx.state.sessions.is_crowded() { STAY } else { Duration::ZERO };
-            self.retire_after(stay, context);
+            let is_worth_keeping = session.exists() && !self.ctx.state.sessions.is_over_capacity();
+            let delay = if is_worth_keeping { IDLE_TIMEOUT } else { Duration::ZERO };
+            self.unload_after(delay, context);
         }
     }
 
-    fn retire_after(&mut self, stay: Duration, context: &mut actix::Context<Self>) {
-        self.retirement = Some(context.run_later(stay, |actor, context| {
-            if actor.ctx.state.sessions.retire(&actor.id) {
+    fn unload_after(&mut self, delay: Duration, context: &mut actix::Context<Self>) {
+        self.unload_timer = Some(context.run_later(delay, |actor, context| {
+            if actor.ctx.state.sessions.unload(&actor.id) {
                 context.stop()
             } else {
-                actor.retire_after(LINGER, context)
+                // A command is on its way, or an execution is just ending.
+                actor.unload_after(FLUSH_DELAY, context)
             }
         }));
     }
 }
 
-impl Handler<Letter> for SessionActor {
+impl Handler<CommandRequest> for SessionActor {
     type Result = AtomicResponse<Self, ()>;
 
-    fn handle(&mut self, letter: Letter, _: &mut Self::Context) -> Self::Result {
-        self.work(async |session| session.lock().await.serve(letter).await)
+    fn handle(&mut self, request: CommandRequest, _: &mut Self::Context) -> Self::Result {
+        self.work(async |session| session.lock().await.serve(request).await)
     }
 }
 
@@ -106,7 +116,7 @@ impl Handler<Flush> for SessionActor {
     type Result = AtomicResponse<Self, ()>;
 
     fn handle(&mut self, _: Flush, _: &mut Self::Context) -> Self::Result {
-        self.flush = None;
+        self.flush_timer = None;
         self.work(async |session| drop(session.lock().await.commit().await))
     }
 }

@@ -50,11 +50,16 @@ impl Attachment {
     /// What a model is sent.
     pub(super) fn part(&self) -> Part {
         if self.mime != TEXT {
-            let (media_type, media, filename) = (self.mime.clone(), self.data.clone(), self.name.clone());
-            return Part::Media { media_type, media, filename, extra: Object::new() };
+            return Part::Media {
+                media_type: self.mime.clone(),
+                media: self.data.clone(),
+                filename: self.name.clone(),
+                extra: Object::new(),
+            };
         }
-        let (name, text) = (self.name.as_deref().unwrap_or("without a name"), BASE64_STANDARD.decode(&self.data));
-        text_part(format!("Attached file {name}:\n{}", String::from_utf8_lossy(&text.unwrap_or_default())))
+        let name = self.name.as_deref().unwrap_or("without a name");
+        let text = BASE64_STANDARD.decode(&self.data).unwrap_or_default();
+        text_part(format!("Attached file {name}:\n{}", String::from_utf8_lossy(&text)))
     }
 }
 
@@ -64,15 +69,18 @@ pub(super) async fn read(
     session: &SessionInfo,
     files: Vec<PromptFile>,
 ) -> Result<Vec<Attachment>, Error> {
-    let (mut attachments, mut room) = (Vec::new(), MAX_ATTACHED);
+    let mut attachments = Vec::new();
+    let mut bytes_left = MAX_ATTACHED;
     for (index, PromptFile { uri, mut name, .. }) in files.into_iter().enumerate() {
         let attachment = async {
             let (bytes, source) = match uri.strip_prefix("file://") {
                 Some(path) => {
                     let path = percent_encoding::percent_decode_str(path).decode_utf8().map_err(invalid)?;
                     let path = Path::new(&*path);
-                    name = name.take().or_else(|| Some(path.file_name()?.to_string_lossy().into_owned()));
-                    (read_file(ctx, session, path, room).await?, AttachmentSource::Uri { uri: uri.clone() })
+                    if name.is_none() {
+                        name = path.file_name().map(|name| name.to_string_lossy().into_owned());
+                    }
+                    (read_file(ctx, session, path, bytes_left).await?, AttachmentSource::Uri { uri: uri.clone() })
                 }
                 None => {
                     let url = data_url::DataUrl::process(&uri).map_err(|_| invalid("expected a file: or data: URL"))?;
@@ -80,7 +88,7 @@ pub(super) async fn read(
                 }
             };
             let too_large = || ErrorKind::TooLarge.because(format!("the files are over {} MiB", MAX_ATTACHED >> 20));
-            room = room.checked_sub(bytes.len()).ok_or_else(too_large)?;
+            bytes_left = bytes_left.checked_sub(bytes.len()).ok_or_else(too_large)?;
             Ok(Attachment { mime: kind(&bytes)?.into(), data: BASE64_STANDARD.encode(bytes), source, name })
         };
         attachments.push(attachment.await.map_err(|error: Error| error.within(format!("files[{index}]")))?);
@@ -88,8 +96,9 @@ pub(super) async fn read(
     Ok(attachments)
 }
 
-/// Reads at most one byte more than there is room for.
-async fn read_file(ctx: &Context, session: &SessionInfo, path: &Path, room: usize) -> Result<Vec<u8>, Error> {
+/// Reads a file, after checking permission. It stops one byte past the limit, which is enough to tell that it is too
+/// large.
+async fn read_file(ctx: &Context, session: &SessionInfo, path: &Path, bytes_left: usize) -> Result<Vec<u8>, Error> {
     let access = Access::of(ctx.location(), path, "read")?;
     for action in access.actions() {
         let check = Check { session_id: session.id.clone(), agent: session.agent.clone(), source: None, action };
@@ -101,7 +110,7 @@ async fn read_file(ctx: &Context, session: &SessionInfo, path: &Path, room: usiz
             return Err(std::io::Error::other("it is not a regular file"));
         }
         let mut bytes = Vec::new();
-        tokio::fs::File::open(&access.path).await?.take(room as u64 + 1).read_to_end(&mut bytes).await?;
+        tokio::fs::File::open(&access.path).await?.take(bytes_left as u64 + 1).read_to_end(&mut bytes).await?;
         Ok(bytes)
     };
     read.await.map_err(|error| invalid(error).within(path.display()))
@@ -110,7 +119,10 @@ async fn read_file(ctx: &Context, session: &SessionInfo, path: &Path, room: usiz
 /// The type of a file that starts with these bytes, if it is an image or a PDF that providers take.
 pub fn media_type(start: &[u8]) -> Option<&'static str> {
     let mime = infer::get(start)?.mime_type();
-    matches!(mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf").then_some(mime)
+    match mime {
+        "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf" => Some(mime),
+        _ => None,
+    }
 }
 
 /// A file that providers do not take would fail every later request of the session, so it is refused here.

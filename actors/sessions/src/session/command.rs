@@ -1,4 +1,4 @@
-//! All that a session's actor is asked. It is plain data, so it can also reach an actor in another process.
+//! The commands of a session's actor. They are plain data, so that they can also be sent to another replica.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub(super) enum Command {
         resume: bool,
         depth: u32,
     },
-    /// With `resume`, what is in the inbox runs next instead of being parked.
+    /// With `resume`, what is in the inbox runs next. Otherwise it waits for the next prompt.
     Interrupt {
         resume: bool,
     },
@@ -32,12 +32,16 @@ pub(super) enum Command {
     Wait,
     Remove,
     /// Gives the session a title unless it has one by now.
-    Name(String),
-    Charge(Spent),
+    #[serde(rename = "Name")]
+    SetTitleIfMissing(String),
+    /// Adds the cost and tokens of a model call that left no message.
+    #[serde(rename = "Charge")]
+    AddUsage(Spent),
 
     // The rest come from the session's own execution.
     /// Notes the hash of the system prompt.
-    Instruct(String),
+    #[serde(rename = "Instruct")]
+    SetInstructionsHash(String),
     /// Answered with the items that went into the history.
     Deliver {
         between_turns: bool,
@@ -58,7 +62,10 @@ impl Command {
     pub fn is_durable(&self) -> bool {
         !matches!(
             self,
-            Self::Charge(_) | Self::Instruct(_) | Self::Deliver { .. } | Self::Record { durably: false, .. }
+            Self::AddUsage(_)
+                | Self::SetInstructionsHash(_)
+                | Self::Deliver { .. }
+                | Self::Record { durably: false, .. }
         )
     }
 }
@@ -69,6 +76,6 @@ pub(super) struct Answer {
     pub info: Arc<SessionInfo>,
     /// The inbox items that the command was about.
     pub items: Vec<InboxItem>,
-    /// The greatest depth among the senders of delivered items.
+    /// For delivered items: how many hooks and tools deep their senders were, at most.
     pub depth: u32,
 }

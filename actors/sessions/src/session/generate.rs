@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Command;
 use super::history::History;
-use super::turn::{Cast, complete};
+use super::turn::{RequestTarget, complete};
 use super::{Sessions, Spent};
 use crate::Context;
 
@@ -37,10 +37,10 @@ impl Context {
 impl Generate<'_> {
     /// Asks this model, or the default one, with no system prompt. Cancelling this ends the call.
     pub async fn text(self, prompt: &str, model: Option<ModelRef>) -> Result<Generated, Error> {
-        let cast = Cast::choose(self.0, &placeholder::session(), None, model).await?;
+        let target = RequestTarget::choose(self.0, &placeholder::session(), None, model).await?;
         let messages = SharedList::from_iter([Message::text(Role::User, prompt)]);
-        let request: Conversation = cast.request(RequestKind::Generate, Vec::new(), messages);
-        Ok(complete(self.0, &cast, request).await?)
+        let request: Conversation = target.request(RequestKind::Generate, Vec::new(), messages);
+        Ok(complete(self.0, &target, request).await?)
     }
 }
 
@@ -50,17 +50,17 @@ impl Sessions<'_> {
     /// It runs beside any execution under way. Cancelling this ends the call.
     pub async fn generate(self, id: &str, prompt: &str) -> Result<Generated, Error> {
         let session = self.get(id).await?;
-        // An agent that does not exist is the caller's mistake, and no failure of a model.
+        // An unknown agent is checked here so that the caller gets `NotFound`, not a model failure.
         if let Some(agent) = &session.agent {
             self.ctx.agent().get(agent).await?;
         }
-        let cast = Cast::of(self.ctx, &session).await?;
-        let mut messages = History::load(self.ctx, id, &cast.model).await?.messages;
+        let target = RequestTarget::of(self.ctx, &session).await?;
+        let mut messages = History::load(self.ctx, id, &target.model).await?.messages;
         messages.push(Message::text(Role::User, prompt).into());
-        let mut request = cast.request(RequestKind::Generate, cast.system(self.ctx), messages);
+        let mut request = target.request(RequestKind::Generate, target.system(self.ctx), messages);
         self.run(SessionGenerate, &mut request).await?;
-        let generated = complete(self.ctx, &cast, request).await?;
-        self.send(id, Command::Charge(generated.spent)).await?;
+        let generated = complete(self.ctx, &target, request).await?;
+        self.send(id, Command::AddUsage(generated.spent)).await?;
         Ok(generated)
     }
 }

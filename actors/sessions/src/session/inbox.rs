@@ -7,7 +7,7 @@ use hookyard_kernel::{Error, ErrorKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MessageBody, Said, SessionMessage, Span};
+use super::{MessageBody, SessionMessage, Span, UserInput};
 
 /// The most items that wait in one session's inbox.
 pub const MAX_INBOX: usize = 1024;
@@ -34,9 +34,9 @@ pub struct InboxItem {
 #[serde(tag = "type", content = "payload", rename_all = "lowercase")]
 pub enum Input {
     /// A prompt.
-    User(Said),
+    User(UserInput),
     /// What a plugin says as the user.
-    Synthetic(Said),
+    Synthetic(UserInput),
     /// A request to compact the history.
     Compaction {},
 }
@@ -45,8 +45,8 @@ impl InboxItem {
     /// The message that delivery adds. That of a compaction is added when it ends.
     pub(super) fn message(&self) -> Option<SessionMessage> {
         let body = match self.input.clone() {
-            Input::User(said) => MessageBody::User(said),
-            Input::Synthetic(said) => MessageBody::Synthetic(said),
+            Input::User(content) => MessageBody::User(content),
+            Input::Synthetic(content) => MessageBody::Synthetic(content),
             Input::Compaction {} => return None,
         };
         Some(SessionMessage { id: self.id.clone(), time: Span::begin(), body })
@@ -61,7 +61,7 @@ pub(super) struct Waiting {
     /// Its place in the store.
     pub position: u64,
     pub item: InboxItem,
-    /// Whether it keeps the session running. One that does not is parked, and goes along with one that does.
+    /// Whether it makes the session run. An item that is not due waits until one that is due arrives.
     pub is_due: bool,
     /// How many hooks and tools its sender was inside.
     pub depth: u32,
@@ -72,14 +72,14 @@ pub(super) struct Waiting {
 pub(super) struct Inbox(VecDeque<Waiting>);
 
 impl Inbox {
-    pub fn check_room(&self) -> Result<(), Error> {
+    pub fn check_capacity(&self) -> Result<(), Error> {
         if self.0.len() < MAX_INBOX {
             return Ok(());
         }
         Err(ErrorKind::Overloaded.because(format!("{MAX_INBOX} messages are waiting in the session's inbox")))
     }
 
-    /// Input that is due makes due what was parked. A compaction is no reason to call the model, so it does not.
+    /// Adds an item. If it is due, the items before it become due too, unless it is only a request to compact.
     pub fn push(&mut self, waiting: Waiting) {
         if waiting.is_due && !waiting.item.is_compaction() {
             self.set_due(true);
@@ -88,7 +88,9 @@ impl Inbox {
     }
 
     pub fn set_due(&mut self, is_due: bool) {
-        self.0.iter_mut().for_each(|waiting| waiting.is_due = is_due);
+        for waiting in &mut self.0 {
+            waiting.is_due = is_due;
+        }
     }
 
     pub fn has_due(&self) -> bool {
@@ -99,23 +101,32 @@ impl Inbox {
         self.0.iter().map(|waiting| &waiting.item)
     }
 
-    /// Takes what goes into the next request, or a compaction by itself.
+    /// Takes the items for the next request to the model. A request to compact is always taken by itself.
     ///
-    /// That is all that steers, up to the next compaction. Between turns, if none of that is due, it is also the first
-    /// queued item; and nothing at all if nothing is due.
+    /// During a turn, these are the steering items up to the next compaction. Between turns, the first queued item that
+    /// is due is taken too if no steering item is due, and nothing is taken if no item is due.
     pub fn take(&mut self, between_turns: bool) -> Vec<Waiting> {
         let steers = |waiting: &Waiting| waiting.item.delivery == Delivery::Steer;
-        let lead = self.0.iter().position(|waiting| waiting.is_due && steers(waiting));
-        let lead = lead.or_else(|| self.0.iter().position(|waiting| waiting.is_due && between_turns));
-        match lead {
-            None if between_turns => return Vec::new(),
-            Some(lead) if self.0[lead].item.is_compaction() => return self.0.remove(lead).into_iter().collect(),
-            _ => {}
+        let mut first_due = self.0.iter().position(|waiting| waiting.is_due && steers(waiting));
+        if first_due.is_none() && between_turns {
+            first_due = self.0.iter().position(|waiting| waiting.is_due);
+            if first_due.is_none() {
+                return Vec::new();
+            }
         }
-        let (mut taken, mut is_past_compaction) = (Vec::new(), false);
+        if let Some(at) = first_due
+            && self.0[at].item.is_compaction()
+            && let Some(compaction) = self.0.remove(at)
+        {
+            return vec![compaction];
+        }
+        let mut taken = Vec::new();
+        let mut is_past_compaction = false;
         for (at, waiting) in std::mem::take(&mut self.0).into_iter().enumerate() {
-            is_past_compaction |= steers(&waiting) && waiting.item.is_compaction();
-            if Some(at) == lead || (steers(&waiting) && !is_past_compaction) {
+            if steers(&waiting) && waiting.item.is_compaction() {
+                is_past_compaction = true;
+            }
+            if Some(at) == first_due || (steers(&waiting) && !is_past_compaction) {
                 taken.push(waiting);
             } else {
                 self.0.push_back(waiting);

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command::Command;
-use super::ledger::{Keys, Ledger, check_id, check_metadata, check_nesting};
-use super::{InboxItem, Input, Said, Sessions, Span, attachment};
+use super::storage::{Keys, StoredSessions, check_id, check_metadata, check_nesting};
+use super::{InboxItem, Input, Sessions, Span, UserInput, attachment};
 
 /// How input enters a session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -65,7 +65,8 @@ impl From<&str> for Synthetic {
 impl Admission {
     fn message_id(&self) -> Result<String, Error> {
         let id = self.id.clone().unwrap_or_else(|| id::ascending("msg"));
-        check_id("msg_", &id).map(|()| id).map_err(|error| error.within("id"))
+        check_id("msg_", &id).map_err(|error| error.within("id"))?;
+        Ok(id)
     }
 }
 
@@ -73,27 +74,37 @@ impl Sessions<'_> {
     /// Runs the `prompt` hook, reads the attached files and admits the prompt. It does not wait for the model.
     pub async fn prompt(self, id: &str, prompt: impl Into<NewPrompt>) -> Result<InboxItem, Error> {
         let NewPrompt { metadata, admission, prompt } = prompt.into();
-        let (session, message_id) = (self.get(id).await?, admission.message_id()?);
+        let session = self.get(id).await?;
+        let message_id = admission.message_id()?;
+        // A prompt that is sent again has been through the hook already.
         if admission.id.is_some()
-            && let Some(earlier) = Ledger(self.ctx.store()).get::<InboxItem>(&Keys(id).admitted(&message_id)).await?
+            && let Some(earlier) =
+                StoredSessions(self.ctx.store()).get::<InboxItem>(&Keys(id).admitted(&message_id)).await?
         {
             return self.admit(id, message_id, earlier.input, admission).await;
         }
-        let (session_id, delivery, extra) = (id.to_owned(), admission.delivery, Object::new());
-        let mut event = PromptEvent { session_id, message_id: message_id.clone(), prompt, metadata, delivery, extra };
+        let mut event = PromptEvent {
+            session_id: id.to_owned(),
+            message_id: message_id.clone(),
+            prompt,
+            metadata,
+            delivery: admission.delivery,
+            extra: Object::new(),
+        };
         self.run(SessionPrompt, &mut event).await?;
         let PromptEvent { prompt: Prompt { text, files, mut extra }, metadata, delivery, .. } = event;
         let files = attachment::read(self.ctx, &session, files).await?;
-        let (agents, skills) = (extra.remove("agents"), extra.remove("skills"));
-        let said = Said { text, files, agents, skills, description: None, metadata };
-        self.admit(id, message_id, Input::User(said), Admission { delivery, ..admission }).await
+        let agents = extra.remove("agents");
+        let skills = extra.remove("skills");
+        let content = UserInput { text, files, agents, skills, description: None, metadata };
+        self.admit(id, message_id, Input::User(content), Admission { delivery, ..admission }).await
     }
 
     /// Admits a message that the model takes for the user's. The `prompt` hook does not see it.
     pub async fn synthetic(self, id: &str, message: impl Into<Synthetic>) -> Result<InboxItem, Error> {
         let Synthetic { text, description, metadata, admission } = message.into();
-        let said = Said { text, description, metadata, ..Said::default() };
-        self.admit(id, admission.message_id()?, Input::Synthetic(said), admission).await
+        let content = UserInput { text, description, metadata, ..UserInput::default() };
+        self.admit(id, admission.message_id()?, Input::Synthetic(content), admission).await
     }
 
     /// Asks for the history to be replaced with a summary. It does not wait for that.
@@ -103,25 +114,32 @@ impl Sessions<'_> {
 
     /// Runs a command to its end. The model is sent nothing unless the command prompts.
     pub async fn command(self, id: &str, name: &str, prompt: Prompt, delivery: Delivery) -> Result<(), Error> {
-        let (depth, session_id) = (checked_depth()?, self.get(id).await?.id.clone());
+        let depth = checked_depth()?;
+        let session_id = self.get(id).await?.id.clone();
         let command = self.ctx.command().get(name).await?;
         at_depth(depth + 1, command.execute.call(Invocation { session_id, prompt, delivery })).await.map(drop)
     }
 
     async fn admit(self, session: &str, id: String, input: Input, how: Admission) -> Result<InboxItem, Error> {
-        if let Input::User(said) | Input::Synthetic(said) = &input {
-            check_metadata(&said.metadata)?;
-            check_nesting(said.agents.iter().chain(&said.skills)).map_err(|error| error.within("prompt"))?;
+        if let Input::User(content) | Input::Synthetic(content) = &input {
+            check_metadata(&content.metadata)?;
+            check_nesting(content.agents.iter().chain(&content.skills)).map_err(|error| error.within("prompt"))?;
         }
         let item = InboxItem { id, session_id: session.into(), time: Span::begin(), input, delivery: how.delivery };
-        let (has_chosen_id, resume) = (how.id.is_some(), how.resume.unwrap_or(true));
+        let has_chosen_id = how.id.is_some();
+        let resume = how.resume.unwrap_or(true);
         let command = Command::Admit { item: item.into(), has_chosen_id, resume, depth: checked_depth()? };
         Ok(self.send(session, command).await?.items.remove(0))
     }
 }
 
-/// The steps that answer input run at its sender's depth, so input that begets input comes to this limit.
+/// How many hooks and tools deep the caller is, or an error at the limit.
+///
+/// The steps that answer a prompt run at its sender's depth. So hooks that keep prompting each other reach the limit.
 fn checked_depth() -> Result<u32, Error> {
-    let message = || format!("hooks, tools and commands have been prompting one another {MAX_DEPTH} deep");
-    Some(depth()).filter(|depth| *depth < MAX_DEPTH).ok_or_else(|| ErrorKind::Errored.because(message()))
+    if depth() >= MAX_DEPTH {
+        let message = format!("hooks, tools and commands have been prompting one another {MAX_DEPTH} deep");
+        return Err(ErrorKind::Errored.because(message));
+    }
+    Ok(depth())
 }

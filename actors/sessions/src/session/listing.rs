@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 
-use super::ledger::{Keys, Ledger, list};
-use super::{Order, SessionInfo, SessionMessage, Sessions, gone_is_fine};
+use super::storage::{Keys, StoredSessions, list};
+use super::{Order, SessionInfo, SessionMessage, Sessions, none_if_missing};
 
-const USUAL_LIMIT: usize = 50;
+const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
 
 /// Which page is wanted.
@@ -66,7 +66,7 @@ pub struct SessionQuery {
     pub paging: Paging,
 }
 
-/// A query string can only spell `null` out.
+/// Reads `parentID`. A query string has no `null`, so the text "null" stands for it.
 fn parent<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<String>>, D::Error> {
     Ok(Some(Option::<String>::deserialize(input)?.filter(|id| id != "null")))
 }
@@ -83,7 +83,7 @@ pub struct MessageQuery {
 }
 
 impl SessionQuery {
-    fn admits(&self, session: &SessionInfo) -> bool {
+    fn matches(&self, session: &SessionInfo) -> bool {
         let has =
             |words: &String| session.title.as_ref().is_some_and(|t| t.to_lowercase().contains(&words.to_lowercase()));
         self.search.as_ref().is_none_or(has)
@@ -98,10 +98,10 @@ impl Sessions<'_> {
     /// The sessions, by when they were last updated.
     pub async fn list(self, query: &SessionQuery) -> Result<Page<Arc<SessionInfo>>, Error> {
         let list = list(query.parent_id.as_ref().and_then(Option::as_deref));
-        let mut page = self.page(&list, &query.paging, |info: &Arc<SessionInfo>| query.admits(info)).await?;
-        // Only its actor can tell a session that is busy from one that was when its process was killed.
+        let mut page = self.page(&list, &query.paging, |info: &Arc<SessionInfo>| query.matches(info)).await?;
+        // A session that is stored as busy may have been left so by a killed process. Its actor knows, so ask that.
         for info in page.data.iter_mut().filter(|info| info.time.busy.is_some()) {
-            *info = gone_is_fine(self.get(&info.id).await)?.unwrap_or_else(|| info.clone());
+            *info = none_if_missing(self.get(&info.id).await)?.unwrap_or_else(|| info.clone());
         }
         Ok(page)
     }
@@ -119,22 +119,34 @@ impl Sessions<'_> {
         paging: &Paging,
         is_wanted: impl Fn(&T) -> bool,
     ) -> Result<Page<T>, Error> {
-        // A cursor has the order, whether its page is read against that, and the rest of the key that it starts past.
+        // A cursor holds three things: the order of the listing, whether it leads to an earlier page, and the key
+        // (without the prefix) after which that page starts.
         let (order, is_backward, after) = match paging.cursor.as_deref().map(serde_json::from_str::<(_, _, String)>) {
             None => (paging.order, false, None),
             Some(Ok((order, is_backward, after))) => (order, is_backward, Some(after)),
             Some(Err(_)) => return Err(ErrorKind::Invalid.because("cursor: it is not one that a page gave")),
         };
-        let limit = paging.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT);
-        let way = if (order == Order::Asc) == is_backward { Order::Desc } else { Order::Asc };
-        let mut met = Ledger(self.ctx.store()).find(way, prefix, after.as_deref(), limit + 1, is_wanted).await?;
-        let goes_on = met.len() > limit;
-        met.truncate(limit);
+        let limit = paging.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT);
+        let scan_order = match order {
+            Order::Asc if is_backward => Order::Desc,
+            Order::Desc if is_backward => Order::Asc,
+            order => order,
+        };
+        let mut found =
+            StoredSessions(self.ctx.store()).find(scan_order, prefix, after.as_deref(), limit + 1, is_wanted).await?;
+        let has_more = found.len() > limit;
+        found.truncate(limit);
 
         let cursor = |is_backward: bool, (key, _): &(String, T)| json!([order, is_backward, key]).to_string();
-        let onward = met.last().filter(|_| goes_on).map(|last| cursor(is_backward, last));
-        let back = met.first().filter(|_| after.is_some()).map(|first| cursor(!is_backward, first));
-        let data = met.into_iter().map(|(_, entry)| entry);
+        let onward = match found.last() {
+            Some(last) if has_more => Some(cursor(is_backward, last)),
+            _ => None,
+        };
+        let back = match found.first() {
+            Some(first) if after.is_some() => Some(cursor(!is_backward, first)),
+            _ => None,
+        };
+        let data = found.into_iter().map(|(_, entry)| entry);
         Ok(if is_backward {
             Page { data: data.rev().collect(), cursor: Cursors { previous: onward, next: back } }
         } else {

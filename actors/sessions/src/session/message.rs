@@ -46,7 +46,9 @@ impl Span {
     }
 
     pub(super) fn end(&mut self) {
-        self.completed.get_or_insert_with(id::now);
+        if self.completed.is_none() {
+            self.completed = Some(id::now());
+        }
     }
 }
 
@@ -56,9 +58,9 @@ impl Span {
 #[expect(missing_docs, reason = "the fields are named for what they hold")]
 pub enum MessageBody {
     /// A prompt.
-    User(Said),
+    User(UserInput),
     /// What a plugin said as the user.
-    Synthetic(Said),
+    Synthetic(UserInput),
     /// One step of the model, with the results of its tool calls.
     Assistant(Assistant),
     /// A summary that stands for all before it.
@@ -100,7 +102,8 @@ impl MessageBody {
 
 /// What a user said, or a plugin in a user's place.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Said {
+#[schemars(rename = "Said")]
+pub struct UserInput {
     /// The text.
     pub text: String,
     /// The attached files, as they were when the prompt was admitted.
@@ -161,7 +164,11 @@ impl Assistant {
 
     /// Ends the step with an error. Providers refuse a history in which a call has no result, so each gets one.
     pub(super) fn abandon(&mut self, error: &Failure) {
-        self.calls_mut().filter(|call| call.time.completed.is_none()).for_each(|call| call.fail(error.clone(), None));
+        for call in self.calls_mut() {
+            if call.time.completed.is_none() {
+                call.fail(error.clone(), None);
+            }
+        }
         self.error = Some(error.clone());
     }
 }
@@ -197,13 +204,13 @@ pub struct ToolPart {
 }
 
 impl ToolPart {
-    pub(super) fn settle(&mut self, state: ToolState) {
+    pub(super) fn finish_with(&mut self, state: ToolState) {
         self.state = Arc::new(state);
         self.time.end();
     }
 
     pub(super) fn fail(&mut self, error: Failure, metadata: Option<Object>) {
-        self.settle(ToolState::Error { input: self.state.input().clone(), error, metadata });
+        self.finish_with(ToolState::Error { input: self.state.input().clone(), error, metadata });
     }
 }
 

@@ -17,19 +17,19 @@
 mod actor;
 mod attachment;
 mod command;
-mod directory;
 mod generate;
 mod history;
 mod inbox;
 mod info;
 mod input;
-mod ledger;
 mod listing;
 mod message;
 mod operations;
+mod ownership;
 mod record;
-mod seat;
+mod registry;
 mod state;
+mod storage;
 mod turn;
 
 use std::ops::Deref;
@@ -42,19 +42,19 @@ use serde_json::Value;
 
 pub use attachment::{Attachment, AttachmentSource, MAX_ATTACHED, media_type};
 use command::{Answer, Command};
-pub(crate) use directory::Directory;
 pub use generate::{Generate, Generated};
 pub use inbox::{InboxItem, Input, MAX_INBOX};
 pub use info::{NewSession, Outcome, SessionInfo, SessionTime, SessionUpdate, Spent};
 pub use input::{Admission, NewPrompt, Synthetic};
-use ledger::{Head, Keys, Ledger};
 pub use listing::{Cursors, MessageQuery, Page, Paging, SessionQuery};
 pub use message::{
-    Assistant, AssistantPart, Compaction, CompactionReason, MessageBody, Said, SessionMessage, Span, ToolPart,
-    ToolState,
+    Assistant, AssistantPart, Compaction, CompactionReason, MessageBody, SessionMessage, Span, ToolPart, ToolState,
+    UserInput,
 };
 pub(crate) use operations::operations;
-pub(crate) use seat::ForReplicas;
+pub(crate) use ownership::ReplicaHandler;
+pub(crate) use registry::ActorRegistry;
+use storage::{Head, Keys, StoredSessions};
 
 use crate::Context;
 use hookyard_api::hook::Hooks;
@@ -76,7 +76,8 @@ pub struct Sessions<'a> {
 }
 
 impl Context {
-    /// The sessions, and where [`SessionContext`](hookyard_api::hook::SessionContext) and its kin are registered.
+    /// The sessions, and where [`SessionContext`](hookyard_api::hook::SessionContext) and the other session hooks are
+    /// registered.
     pub fn session(&self) -> Sessions<'_> {
         Sessions { ctx: self, hooks: self.hooks() }
     }
@@ -94,9 +95,11 @@ impl Sessions<'_> {
     /// Makes a session. Its agent and model are not looked up until a step needs them.
     pub async fn create(self, new: NewSession) -> Result<Arc<SessionInfo>, Error> {
         let NewSession { id, parent_id, title, agent, model, metadata, mut permissions, location } = new;
-        let (id, here, now) = (id.unwrap_or_else(|| id::ascending("ses")), self.ctx.location(), id::now());
-        ledger::check_id("ses", &id).map_err(|error| error.within("id"))?;
-        ledger::check_metadata(&metadata)?;
+        let id = id.unwrap_or_else(|| id::ascending("ses"));
+        let here = self.ctx.location();
+        let now = id::now();
+        storage::check_id("ses", &id).map_err(|error| error.within("id"))?;
+        storage::check_metadata(&metadata)?;
         if location.is_some_and(|there| there.directory.canonicalize().ok().as_ref() != Some(&here.directory)) {
             return Err(ErrorKind::Invalid.because(format!("location: only {} is served", here.directory.display())));
         }
@@ -127,7 +130,7 @@ impl Sessions<'_> {
 
     /// Changes a session's title, metadata or rules, or archives it.
     pub async fn update(self, id: &str, update: SessionUpdate) -> Result<(), Error> {
-        ledger::check_metadata(&update.metadata)?;
+        storage::check_metadata(&update.metadata)?;
         self.send(id, Command::Update(update)).await.map(drop)
     }
 
@@ -143,15 +146,16 @@ impl Sessions<'_> {
 
     /// Interrupts and deletes a session and its descendants.
     pub async fn remove(self, id: &str) -> Result<(), Error> {
-        let (mut family, mut at) = (IndexSet::from([self.get(id).await?.id.clone()]), 0);
+        let mut family = IndexSet::from([self.get(id).await?.id.clone()]);
+        let mut at = 0;
         while let Some(parent) = family.get_index(at) {
-            let children = Ledger(self.ctx.store()).children(parent).await?;
+            let children = StoredSessions(self.ctx.store()).children(parent).await?;
             family.extend(children.into_iter().map(|child| child.id));
             at += 1;
         }
         // Children go first, so that a failure leaves none without its parent.
         for id in family.iter().rev() {
-            gone_is_fine(self.send(id, Command::Remove).await)?;
+            none_if_missing(self.send(id, Command::Remove).await)?;
         }
         Ok(())
     }
@@ -189,7 +193,7 @@ impl Sessions<'_> {
     }
 
     fn send(self, id: &str, command: Command) -> impl Future<Output = Result<Answer, Error>> + use<> {
-        directory::send(self.ctx, id, command)
+        registry::send(self.ctx, id, command)
     }
 }
 
@@ -200,10 +204,10 @@ pub(crate) struct StoredRules(pub Store);
 impl SessionRules for StoredRules {
     fn of<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Vec<Rule>, Error>> {
         async move {
-            if id == placeholder::session() || ledger::check_id("ses", id).is_err() {
+            if id == placeholder::session() || storage::check_id("ses", id).is_err() {
                 return Ok(Vec::new());
             }
-            let head = Ledger(&self.0).get::<Head>(&Keys(id).head()).await?;
+            let head = StoredSessions(&self.0).get::<Head>(&Keys(id).head()).await?;
             Ok(head.and_then(|head| head.info.permissions.clone()).unwrap_or_default())
         }
         .boxed()
@@ -211,11 +215,14 @@ impl SessionRules for StoredRules {
 }
 
 /// Publishes an event about a session. `data` is called only if somebody listens.
-fn announce(ctx: &Context, id: &str, event: &str, data: impl FnOnce() -> Value) {
+fn publish(ctx: &Context, id: &str, event: &str, data: impl FnOnce() -> Value) {
     ctx.event().publish(event, || {
         let Value::Object(data) = data() else { unreachable!("the data of an event is an object") };
-        // Optional fields are left out rather than null.
-        [("sessionID".into(), id.into())].into_iter().chain(data).filter(|(_, value)| !value.is_null()).collect()
+        let mut fields = hookyard_kernel::Object::new();
+        fields.insert("sessionID".into(), id.into());
+        // Optional fields are left out rather than written as null.
+        fields.extend(data.into_iter().filter(|(_, value)| !value.is_null()));
+        Value::Object(fields)
     });
 }
 
@@ -223,8 +230,8 @@ fn unknown(id: &str) -> Error {
     ErrorKind::NotFound.because(format!("there is no session \"{id:.128}\"")).lacking("session", id)
 }
 
-/// For a session that somebody else may have just removed.
-fn gone_is_fine<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+/// Turns `NotFound` into `None`, for a session that somebody else may have just removed.
+fn none_if_missing<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),

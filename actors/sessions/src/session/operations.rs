@@ -39,7 +39,8 @@ struct RunCommand {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Aside {
+#[schemars(rename = "Aside")]
+struct SessionQuestion {
     prompt: String,
 }
 
@@ -130,7 +131,7 @@ pub(crate) fn operations() -> Vec<Operation> {
             "session.generate",
             "POST /api/session/{sessionID}/generate",
             Data,
-            async |ctx, of: Of<Aside>| {
+            async |ctx, of: Of<SessionQuestion>| {
                 Ok(GeneratedText { text: ctx.session().generate(&of.session, &of.input.prompt).await?.text })
             },
         ),

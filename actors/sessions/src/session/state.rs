@@ -4,14 +4,14 @@ use hookyard_kernel::{Error, ErrorKind};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::actor::{Letter, Reply};
+use super::actor::{CommandRequest, Reply};
 use super::command::{Answer, Command};
-use super::directory::Lease;
-use super::ledger::{Batch, Keys, Ledger};
+use super::ownership::Ownership;
 use super::record::Record;
-use super::seat::Seat;
-use super::turn::{Execution, Memory};
-use super::{SessionUpdate, announce, unknown};
+use super::registry::KeepAlive;
+use super::storage::{Batch, Keys, StoredSessions};
+use super::turn::{Execution, HistoryCache};
+use super::{SessionUpdate, publish, unknown};
 use crate::Context;
 
 pub(super) struct Session {
@@ -21,10 +21,10 @@ pub(super) struct Session {
     /// `None` until it is read, and if there is no such session.
     pub record: Option<Record>,
     running: Option<Running>,
-    memory: Memory,
+    history_cache: HistoryCache,
     pub waiters: Vec<Reply>,
     /// `None` without replicas.
-    pub seat: Option<Seat>,
+    pub ownership: Option<Ownership>,
 }
 
 struct Running {
@@ -34,7 +34,15 @@ struct Running {
 
 impl Session {
     pub fn new(ctx: Context, id: String) -> Self {
-        Self { ctx, id, record: None, running: None, memory: Memory::default(), waiters: Vec::new(), seat: None }
+        Self {
+            ctx,
+            id,
+            record: None,
+            running: None,
+            history_cache: HistoryCache::default(),
+            waiters: Vec::new(),
+            ownership: None,
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -53,57 +61,81 @@ impl Session {
         self.record.as_ref().is_some_and(|record| record.is_dirty)
     }
 
-    pub async fn serve(&mut self, letter: Letter) {
-        let Some(Letter { command, reply, lease }) = self.keep_or_pass(letter).await else { return };
-        let (is_durable, is_wait) = (command.is_durable(), matches!(command, Command::Wait));
-        let mut answer = self.obey(command).await;
-        self.start_if_due(lease);
-        self.note_whether_it_goes_on(&answer);
+    pub async fn serve(&mut self, request: CommandRequest) {
+        let Some(CommandRequest { command, reply, keep_alive }) = self.claim_or_forward(request).await else { return };
+        let is_durable = command.is_durable();
+        let is_wait = matches!(command, Command::Wait);
+        let mut answer = self.apply(command).await;
+        self.start_if_due(keep_alive);
+        self.update_should_resume(&answer);
         if is_durable && let Err(error) = self.commit().await {
             answer = Err(error);
         }
-        for (event, data) in self.record.iter_mut().flat_map(|record| record.events.drain(..)) {
-            announce(&self.ctx, &self.id, event, || data);
+        if let Some(record) = &mut self.record {
+            for (event, data) in record.events.drain(..) {
+                publish(&self.ctx, &self.id, event, || data);
+            }
         }
         if !self.is_busy() {
-            self.waiters.drain(..).for_each(|waiter| drop(waiter.send(answer.clone())));
+            for waiter in self.waiters.drain(..) {
+                drop(waiter.send(answer.clone()));
+            }
         } else if is_wait && answer.is_ok() {
             self.waiters.retain(|waiter| !waiter.is_closed());
-            return self.waiters.push(reply);
+            self.waiters.push(reply);
+            return;
         }
         drop(reply.send(answer));
     }
 
-    /// After a failure the store is behind, so the session stops, and is read again as if its process had been killed.
+    /// Writes the session's changes. If that fails, memory no longer matches the store. So the session is stopped and
+    /// forgotten, and is later read again as if its process had been killed.
     pub async fn commit(&mut self) -> Result<(), Error> {
         let Some(record) = &mut self.record else { return Ok(()) };
-        record.commit(Seat::store(&self.seat, &self.ctx)).await.inspect_err(|error| {
+        let outcome = record.commit(Ownership::store(&self.ownership, &self.ctx)).await;
+        if let Err(error) = &outcome {
             tracing::error!(session = self.id, "cannot store the session: {error}");
-            self.give_up();
-        })
-    }
-
-    pub fn forget(&mut self) {
-        self.running.iter().for_each(|running| running.interrupt.cancel());
-        (self.record, self.memory) = (None, Memory::default());
-    }
-
-    async fn obey(&mut self, command: Command) -> Result<Answer, Error> {
-        let ledger = Ledger(self.ctx.store());
-        // An execution whose record has gone must not write to one that took its place.
-        if self.record.is_none() && self.running.is_none() {
-            self.record = Seat::inherit(&self.seat, ledger, Record::load(ledger, &self.id).await?).await?;
+            self.release();
         }
-        let ended = self.running.take_if(|_| matches!(command, Command::End { .. }));
+        outcome
+    }
+
+    /// Interrupts the execution, and drops what is in memory of the session.
+    pub fn forget(&mut self) {
+        if let Some(running) = &self.running {
+            running.interrupt.cancel();
+        }
+        self.record = None;
+        self.history_cache = HistoryCache::default();
+    }
+
+    async fn apply(&mut self, command: Command) -> Result<Answer, Error> {
+        let stored = StoredSessions(self.ctx.store());
+        // The session is not read again while an old execution still runs, or that could write to the new record.
+        if self.record.is_none()
+            && self.running.is_none()
+            && let Some(mut record) = Record::load(stored, &self.id).await?
+        {
+            if let Some(ownership) = &self.ownership {
+                ownership.resume_if_inherited(&mut record, stored).await?;
+            }
+            self.record = Some(record);
+        }
+        let ended = if matches!(command, Command::End { .. }) { self.running.take() } else { None };
         let record = match (&mut self.record, &command) {
             (Some(record), _) => record,
             (None, Command::Create(_)) if self.running.is_some() => {
                 return Err(ErrorKind::Unavailable.because(format!("the session \"{}\" is being removed", self.id)));
             }
             (absent, Command::Create(info)) => absent.insert(Record::create((**info).clone())),
-            (None, _) => return Err(self.ctx.store().health().await.err().unwrap_or_else(|| unknown(&self.id))),
+            (None, _) => {
+                // If the store has failed, that is the real cause, and the session may well exist.
+                self.ctx.store().health().await?;
+                return Err(unknown(&self.id));
+            }
         };
-        let (mut items, mut depth) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut depth = 0;
         match command {
             Command::Create(_) | Command::Get | Command::Wait => {}
             Command::Inbox => items.extend(record.inbox.items().cloned()),
@@ -112,7 +144,7 @@ impl Session {
             Command::SwitchModel(model) => record.switch_model(model)?,
             Command::Admit { item, has_chosen_id, resume, depth } => {
                 let key = Keys(&self.id).admitted(&item.id);
-                let earlier = if has_chosen_id { ledger.get(&key).await? } else { None };
+                let earlier = if has_chosen_id { stored.get(&key).await? } else { None };
                 if earlier.is_none() {
                     record.admit(&item, has_chosen_id, resume, depth)?;
                 } else if resume {
@@ -122,30 +154,39 @@ impl Session {
             }
             Command::Interrupt { resume } => {
                 record.inbox.set_due(resume);
-                self.running.iter().for_each(|running| running.interrupt.cancel());
+                if let Some(running) = &self.running {
+                    running.interrupt.cancel();
+                }
             }
             Command::Remove => {
-                let (info, listed) = (record.head.info.clone(), record.listed.clone());
-                return self.remove(listed).await.map(|()| Answer { info, items, depth });
+                let info = record.head.info.clone();
+                let list_keys = record.list_keys.clone();
+                self.remove(list_keys).await?;
+                return Ok(Answer { info, items, depth });
             }
-            Command::Name(title) => {
-                let title = record.head.info.title.is_none().then_some(title);
-                record.update(SessionUpdate { title, ..SessionUpdate::default() });
+            Command::SetTitleIfMissing(title) => {
+                if record.head.info.title.is_none() {
+                    record.update(SessionUpdate { title: Some(title), ..SessionUpdate::default() });
+                }
             }
-            Command::Charge(spent) => record.charge(spent),
-            Command::Instruct(hash) => record.instruct(hash),
+            Command::AddUsage(spent) => record.add_usage(spent),
+            Command::SetInstructionsHash(hash) => record.set_instructions_hash(hash),
             // What arrives after an interrupt is for the next execution.
             Command::Deliver { between_turns } => {
-                if let Some(running) = self.running.as_mut().filter(|running| !running.interrupt.is_cancelled()) {
+                if let Some(running) = &mut self.running
+                    && !running.interrupt.is_cancelled()
+                {
                     for taken in record.deliver(between_turns)? {
-                        (depth, running.has_taken_input) = (depth.max(taken.depth), true);
+                        depth = depth.max(taken.depth);
+                        running.has_taken_input = true;
                         items.push(taken.item);
                     }
                 }
             }
             Command::Record { message, .. } => record.add(&message)?,
             Command::End { outcome, error } => {
-                // An execution that failed before it took anything would be followed by one that does the same.
+                // If the execution failed before it took any input, that input would start another that fails in the
+                // same way, without end. So it waits for the next prompt.
                 if error.is_some() && ended.is_some_and(|ended| !ended.has_taken_input) {
                     record.inbox.set_due(false);
                 }
@@ -155,24 +196,37 @@ impl Session {
         Ok(Answer { info: record.head.info.clone(), items, depth })
     }
 
-    async fn remove(&mut self, listed: Vec<String>) -> Result<(), Error> {
+    async fn remove(&mut self, list_keys: Vec<String>) -> Result<(), Error> {
         let mut batch = Batch::default();
-        Ledger(self.ctx.store()).keys(&self.id).await?.into_iter().for_each(|key| batch.remove(key));
-        listed.into_iter().for_each(|key| batch.remove(key));
-        batch.commit(Seat::store(&self.seat, &self.ctx)).await?;
+        for key in StoredSessions(self.ctx.store()).keys(&self.id).await? {
+            batch.remove(key);
+        }
+        for key in list_keys {
+            batch.remove(key);
+        }
+        batch.commit(Ownership::store(&self.ownership, &self.ctx)).await?;
         self.forget();
         self.ctx.permission().forget(&self.id);
-        announce(&self.ctx, &self.id, "session.deleted", || json!({}));
+        publish(&self.ctx, &self.id, "session.deleted", || json!({}));
         Ok(())
     }
 
-    /// The execution's first command is served after the one under way, so it runs on nothing that is not yet stored.
-    fn start_if_due(&mut self, lease: Lease) {
-        let Some(record) = self.record.as_mut().filter(|record| record.inbox.has_due()) else { return };
-        if self.running.is_none() && !self.ctx.is_closing() {
+    /// Starts an execution if input is due and none is running.
+    ///
+    /// The actor serves the execution's first command only after the current one has been stored. So the execution
+    /// never acts on input that a crash could still lose.
+    fn start_if_due(&mut self, keep_alive: KeepAlive) {
+        let Some(record) = &mut self.record else { return };
+        if record.inbox.has_due() && self.running.is_none() && !self.ctx.is_closing() {
             let interrupt = self.ctx.closing_token();
             record.begin();
-            Execution::spawn(self.ctx.clone(), record.head.info.clone(), self.memory.clone(), interrupt.clone(), lease);
+            Execution::spawn(
+                self.ctx.clone(),
+                record.head.info.clone(),
+                self.history_cache.clone(),
+                interrupt.clone(),
+                keep_alive,
+            );
             self.running = Some(Running { interrupt, has_taken_input: false });
         }
     }

@@ -24,7 +24,7 @@ pub const MAX_TERMINALS: usize = 16;
 
 /// Every terminal, oldest first.
 #[derive(Default)]
-pub(crate) struct Open(Mutex<IndexMap<String, Arc<Terminal>>>);
+pub(crate) struct OpenTerminals(Mutex<IndexMap<String, Arc<Terminal>>>);
 
 /// The terminals, from [`Context::terminal`]. A hook may call any method.
 #[derive(Clone, Copy)]
@@ -40,7 +40,8 @@ impl Context {
 impl Terminals<'_> {
     /// Starts a program on a new terminal. It and its children end when the terminal, the session or the host does.
     pub async fn create(self, new: NewTerminal) -> Result<TerminalInfo, Error> {
-        let (ctx, session) = (self.0.clone(), new.session_id.clone());
+        let ctx = self.0.clone();
+        let session = new.session_id.clone();
         let deletions = ctx.event().subscribe_to(["session.deleted"]);
         ctx.session().get(&session).await?;
         let mut all = self.0.state.terminals.0.lock();
@@ -54,14 +55,15 @@ impl Terminals<'_> {
         ctx.event().publish("persistent-pty.added", || json!({ "sessionID": session, "terminal": info }));
         let id = info.id.clone();
         self.0.tokio().spawn(async move {
-            let life = async {
+            // This never ends, because a terminal stays readable after its program has exited.
+            let run_program = async {
                 running.await;
                 ctx.event()
                     .publish("persistent-pty.updated", || json!({ "sessionID": session, "terminal": terminal.info() }));
                 std::future::pending().await
             };
             tokio::select! {
-                () = life => {}
+                () = run_program => {}
                 () = terminal.removed.cancelled() => {}
                 () = ctx.closing() => {}
                 () = async { while deletions.next().await.data["sessionID"] != *session {} } => {}

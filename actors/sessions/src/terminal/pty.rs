@@ -19,10 +19,10 @@ use super::{Cursor, NewTerminal, Output, Reading, Screen, Size, Status, Terminal
 /// How many lines that have scrolled off are kept.
 const SCROLLBACK: usize = 2000;
 
-const SIDES: std::ops::RangeInclusive<u16> = 2..=500;
+const SIDE_LENGTHS: std::ops::RangeInclusive<u16> = 2..=500;
 
 /// How many pieces of input may wait for the program to read them.
-const BACKLOG: usize = 64;
+const MAX_PENDING_INPUTS: usize = 64;
 
 pub(super) struct Terminal {
     pub session_id: String,
@@ -36,22 +36,27 @@ impl Terminal {
     pub fn start(new: NewTerminal, directory: &Path) -> Result<(Arc<Self>, impl Future<Output = ()> + use<>), Error> {
         let NewTerminal { session_id, command, args, cwd, title, env, size } = new;
         let size @ Size { cols, rows } = size.unwrap_or(Size { cols: 80, rows: 24 });
-        let side = |length| NonZeroU16::new(length).filter(|_| SIDES.contains(&length));
+        let side = |length| if SIDE_LENGTHS.contains(&length) { NonZeroU16::new(length) } else { None };
         let (Some(height), Some(width)) = (side(rows), side(cols)) else {
             return Err(ErrorKind::Invalid.because(format!(
                 "size: each side must be {} to {}",
-                SIDES.start(),
-                SIDES.end()
+                SIDE_LENGTHS.start(),
+                SIDE_LENGTHS.end()
             )));
         };
-        let usual = ShellCommand::inheriting("", cwd.map_or_else(|| directory.into(), |cwd| directory.join(cwd)));
-        let (command, cwd) = (command.unwrap_or(usual.shell), usual.cwd);
+        let cwd = match cwd {
+            Some(cwd) => directory.join(cwd),
+            None => directory.into(),
+        };
+        let defaults = ShellCommand::inheriting("", cwd);
+        let command = command.unwrap_or(defaults.shell);
+        let cwd = defaults.cwd;
         let failed = |error: &dyn std::error::Error| {
             ErrorKind::Invalid.because(format!("cannot start {command} in {}: {error}", cwd.display()))
         };
         let (mut pty, pts) = pty_process::open().map_err(|error| failed(&error))?;
         pty.resize(pty_process::Size::new(rows, cols)).map_err(|error| failed(&error))?;
-        let inherited = usual.env.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let inherited = defaults.env.into_iter().filter_map(|(name, value)| Some((name, value?)));
         let program = pty_process::Command::new(&command).args(&args).current_dir(&cwd).kill_on_drop(true);
         let program = program.env_clear().envs(inherited).env("TERM", "xterm-256color").envs(env);
         let mut child = program.spawn(pts).map_err(|error| failed(&error))?;
@@ -72,25 +77,29 @@ impl Terminal {
             size,
             output: Output::default(),
         };
-        let (input, mut typed) = mpsc::channel::<String>(BACKLOG);
+        let (input, mut typed) = mpsc::channel::<String>(MAX_PENDING_INPUTS);
         let state = Mutex::new((info, vt100::Parser::new(height, width, SCROLLBACK)));
         let terminal = Arc::new(Self { session_id, removed: CancellationToken::new(), state, input });
         let this = terminal.clone();
         let running = async move {
             let (mut output, mut keys) = pty.split();
             let type_in = async {
-                while let Some(text) = typed.recv().await
-                    && keys.write_all(text.as_bytes()).await.is_ok()
-                {}
+                while let Some(text) = typed.recv().await {
+                    if keys.write_all(text.as_bytes()).await.is_err() {
+                        break;
+                    }
+                }
             };
             let status = tokio::select! {
                 status = child.wait() => status,
                 _ = futures::future::join(this.draw(&mut output), type_in) => child.wait().await,
             };
             drop(sweeper);
+            // The program's last output may still be in the terminal's buffer.
             tokio::time::timeout(Duration::from_millis(200), this.draw(&mut output)).await.ok();
             let info = &mut this.state.lock().0;
-            (info.status, info.exit_code) = (Status::Exited, status.ok().and_then(|status| status.code()));
+            info.status = Status::Exited;
+            info.exit_code = status.ok().and_then(|status| status.code());
         };
         Ok((terminal, running))
     }
@@ -120,8 +129,11 @@ impl Terminal {
     }
 
     pub fn info(&self) -> TerminalInfo {
-        let info = self.state.lock().0.clone();
-        TerminalInfo { foreground_process: foreground(info.pid).filter(|_| info.status == Status::Running), ..info }
+        let mut info = self.state.lock().0.clone();
+        if info.status == Status::Running {
+            info.foreground_process = foreground(info.pid);
+        }
+        info
     }
 
     pub fn read(&self, lines: Option<usize>) -> Reading {
@@ -132,7 +144,9 @@ impl Terminal {
         // The view is scrolled back as far as is wanted, and then brought down a row at a time.
         screen.set_scrollback(lines.unwrap_or(0));
         for back in (0..screen.scrollback()).rev() {
-            rows.extend(screen.rows(0, size.cols).next());
+            if let Some(top_row) = screen.rows(0, size.cols).next() {
+                rows.push(top_row);
+            }
             screen.set_scrollback(back);
         }
         rows.extend(screen.rows(0, size.cols));

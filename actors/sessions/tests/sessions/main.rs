@@ -5,6 +5,6 @@
 mod compaction;
 mod delivery;
 mod failures;
+mod fixture;
 mod records;
-mod rig;
 mod tools;

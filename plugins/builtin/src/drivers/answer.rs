@@ -29,8 +29,10 @@ pub fn read<P: Protocol>(events: impl Events) -> impl Stream<Item = Result<Chunk
         let open = if let Some(Chunk::Finish { .. }) = chunks.last() {
             events.release();
             None
+        } else if event.is_some() {
+            Some((events, protocol, answer))
         } else {
-            event.map(|_| (events, protocol, answer))
+            None
         };
         Ok::<_, ModelFailure>(Some((stream::iter(chunks.into_iter().map(Ok)), open)))
     });
@@ -55,7 +57,7 @@ pub struct Answer {
     /// Why it stopped, once the provider has said.
     pub reason: Option<Finish>,
     chunks: Vec<Chunk>,
-    /// The calls that have not ended, by their place in the answer.
+    /// The calls that have not ended, by their index in the answer.
     calls: IndexMap<u64, Call>,
     has_called: bool,
 }
@@ -87,43 +89,49 @@ impl Answer {
         self.chunks.push(Chunk::ReasoningEnd { native: serde_json::json!({ P::NAME: native }) });
     }
 
-    /// The id of the call that is open at this place.
-    pub fn open_call(&self, place: u64) -> Option<&str> {
-        self.calls.get(&place).map(|call| call.id.as_str())
+    /// The id of the call that is open at this index.
+    pub fn open_call(&self, index: u64) -> Option<&str> {
+        self.calls.get(&index).map(|call| call.id.as_str())
     }
 
-    /// The place of the open call that has this id.
-    pub fn place_of(&self, id: &str) -> Option<u64> {
-        self.calls.iter().find(|(_, call)| call.id == id).map(|(place, _)| *place)
+    /// The index of the open call that has this id.
+    pub fn index_of(&self, id: &str) -> Option<u64> {
+        self.calls.iter().find(|(_, call)| call.id == id).map(|(index, _)| *index)
     }
 
-    /// Begins a call, ending any other at this place.
-    pub fn start_call(&mut self, place: u64, id: String, name: String) {
-        self.end_call(place);
+    /// Begins a call, ending any other at this index.
+    pub fn start_call(&mut self, index: u64, id: String, name: String) {
+        self.end_call(index);
         self.has_called = true;
         self.chunks.push(Chunk::ToolStart { id: id.clone(), name: name.clone() });
-        self.calls.insert(place, Call { id, name, arguments: String::new() });
+        self.calls.insert(index, Call { id, name, arguments: String::new() });
     }
 
-    /// Adds to a call's arguments. With no call at this place, they are for a tool that the provider runs itself.
-    pub fn arguments(&mut self, place: u64, text: String) {
-        if let Some(call) = self.calls.get_mut(&place).filter(|_| !text.is_empty()) {
+    /// Adds to a call's arguments. With no call at this index, they are for a tool that the provider runs itself.
+    pub fn arguments(&mut self, index: u64, text: String) {
+        if !text.is_empty()
+            && let Some(call) = self.calls.get_mut(&index)
+        {
             call.arguments.push_str(&text);
             self.chunks.push(Chunk::ToolArguments { id: call.id.clone(), text });
         }
     }
 
-    /// Ends the call at this place, if there is one.
-    pub fn end_call(&mut self, place: u64) {
-        self.chunks.extend(self.calls.shift_remove(&place).map(Call::end));
+    /// Ends the call at this index, if there is one.
+    pub fn end_call(&mut self, index: u64) {
+        if let Some(call) = self.calls.shift_remove(&index) {
+            self.chunks.push(call.end());
+        }
     }
 
-    /// Ends the call at this place, with arguments that count instead of those that were streamed.
-    pub fn end_call_with(&mut self, place: u64, arguments: String) {
-        if let Some(call) = self.calls.get_mut(&place).filter(|_| !arguments.is_empty()) {
+    /// Ends the call at this index, with arguments that replace those that were streamed.
+    pub fn end_call_with(&mut self, index: u64, arguments: String) {
+        if !arguments.is_empty()
+            && let Some(call) = self.calls.get_mut(&index)
+        {
             call.arguments = arguments;
         }
-        self.end_call(place);
+        self.end_call(index);
     }
 
     /// Ends the answer. Many servers say "stop" after tool calls too.
@@ -133,7 +141,10 @@ impl Answer {
             reason => reason.unwrap_or(Finish::Unknown),
         };
         self.chunks.extend(self.calls.drain(..).map(|(_, call)| call.end()));
-        self.chunks.extend(self.usage.map(Chunk::Usage).into_iter().chain([Chunk::Finish { reason }]));
+        if let Some(usage) = self.usage {
+            self.chunks.push(Chunk::Usage(usage));
+        }
+        self.chunks.push(Chunk::Finish { reason });
     }
 }
 
@@ -168,8 +179,9 @@ impl From<OpenAiUsage> for Usage {
     fn from(usage: OpenAiUsage) -> Self {
         let input = usage.prompt_tokens_details.or(usage.input_tokens_details).unwrap_or_default();
         let output = usage.completion_tokens_details.or(usage.output_tokens_details).unwrap_or_default();
-        let [read, write, reasoning] =
-            [input.cached_tokens, input.cache_write_tokens, output.reasoning_tokens].map(Option::unwrap_or_default);
+        let read = input.cached_tokens.unwrap_or(0);
+        let write = input.cache_write_tokens.unwrap_or(0);
+        let reasoning = output.reasoning_tokens.unwrap_or(0);
         Self {
             input: usage.prompt_tokens.or(usage.input_tokens).unwrap_or(0).saturating_sub(read).saturating_sub(write),
             output: usage.completion_tokens.or(usage.output_tokens).unwrap_or(0).saturating_sub(reasoning),

@@ -23,7 +23,7 @@ const CACHE_BYTES: u64 = 64 << 20;
 
 /// All that the encoding of a message depends on, besides the message.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Dialect {
+pub struct EncodingOptions {
     /// Whether the model takes images.
     pub images: bool,
     /// Whether the model takes PDF files.
@@ -63,21 +63,23 @@ impl<K> Weighter<K, Encoded> for BySize {
     }
 }
 
-/// Encoded messages and lists of tools, by their number.
+/// Encoded messages and lists of tools, by their [number](hookyard_kernel::wire::Shared::number).
 #[derive(Default)]
-pub struct History(OnceLock<Cache<(u64, Dialect), Encoded, BySize>>);
+pub struct EncodingCache(OnceLock<Cache<(u64, EncodingOptions), Encoded, BySize>>);
 
 /// A body that is ready to be written.
 pub struct Body {
     /// Everything but the tools and the history.
     pub fields: Object,
+    /// The name of the field that holds the history.
     name: &'static str,
     tools: Encoded,
+    /// What goes ahead of the history, such as a system message.
     first: Option<Box<RawValue>>,
     history: Vec<(Role, Encoded)>,
 }
 
-impl History {
+impl EncodingCache {
     /// The body for a request.
     pub fn body<P: Protocol>(&self, request: &Request) -> Result<Body, ModelFailure> {
         let Request { route, messages, tools, .. } = request;
@@ -92,9 +94,9 @@ impl History {
         let cache = self.0.get_or_init(|| Cache::with_weighter(4096, CACHE_BYTES, BySize));
         let takes = |kind: &str| route.model.capabilities.input.iter().any(|input| input == kind);
         let reasoning_field = compatibility(route, "reasoningField").and_then(Value::as_str).map(Arc::from);
-        let dialect = Dialect { images: takes("image"), pdfs: takes("pdf"), reasoning_field, is_last: false };
-        let mut key = (tools.number(), dialect);
-        let cached = |key: &(u64, Dialect), write: &dyn Fn() -> Written<Value>| {
+        let encoding = EncodingOptions { images: takes("image"), pdfs: takes("pdf"), reasoning_field, is_last: false };
+
+        let cached = |key: &(u64, EncodingOptions), write: &dyn Fn() -> Written<Value>| {
             cache.get_or_insert_with(key, || {
                 let Written { items, after_results } = write();
                 let items = items.iter().map(encode).collect::<Result<_, ModelFailure>>()?;
@@ -103,10 +105,11 @@ impl History {
             })
         };
         let offer = || Vec::from_iter(tools.iter().map(|(name, tool)| P::tool(name, &tool.description, &tool.input)));
-        let tools = cached(&key, &|| offer().into())?;
+        let tools = cached(&(tools.number(), encoding.clone()), &|| offer().into())?;
         let mut history = Vec::with_capacity(messages.len());
         for (at, message) in messages.iter().enumerate() {
-            (key.0, key.1.is_last) = (message.number(), P::MARKS_LAST && at + 1 == messages.len());
+            let is_last = P::MARKS_LAST && at + 1 == messages.len();
+            let key = (message.number(), EncodingOptions { is_last, ..encoding.clone() });
             history.push((message.role, cached(&key, &|| P::write(message, &key.1))?));
         }
         Ok(Body { fields, name: P::HISTORY, tools, first, history })
@@ -126,8 +129,11 @@ impl Body {
         let mut write = || {
             let mut out = serde_json::Serializer::new(&mut json);
             let mut map = out.serialize_map(None)?;
-            let mut others = self.fields.iter().filter(|(name, _)| *name != self.name);
-            others.try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+            for (name, value) in &self.fields {
+                if name != self.name {
+                    map.serialize_entry(name, value)?;
+                }
+            }
             if !self.tools.items.is_empty() && !self.fields.contains_key("tools") {
                 map.serialize_entry("tools", &self.tools.items)?;
             }
@@ -144,6 +150,7 @@ fn options<P: Protocol>(Request { route, options, .. }: &Request) -> Object {
     let mut fields = Object::new();
     for source in [&route.settings, options] {
         for (name, path) in P::OPTIONS {
+            // A path such as `["reasoning", "effort"]` stands for `{ "reasoning": { "effort": value } }`.
             if let Some(value) = source.get(*name).filter(|value| !value.is_null())
                 && let Value::Object(field) = path.iter().rfold(value.clone(), |inner, key| json!({ *key: inner }))
             {
@@ -154,8 +161,11 @@ fn options<P: Protocol>(Request { route, options, .. }: &Request) -> Object {
     // An option that only another API has is left out, and one that none has is passed on as it is.
     let known = [Chat::OPTIONS, Messages::OPTIONS, Responses::OPTIONS];
     let is_known = |name: &str| known.into_iter().flatten().any(|(known, _)| *known == name);
-    fields
-        .extend(options.iter().filter(|(name, _)| !is_known(name)).map(|(name, value)| (name.clone(), value.clone())));
+    for (name, value) in options {
+        if !is_known(name) {
+            fields.insert(name.clone(), value.clone());
+        }
+    }
     fields
 }
 

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use super::protocol::Headers;
 
 /// How long connecting may take.
-pub const CONNECT: std::time::Duration = std::time::Duration::from_secs(15);
+pub const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 /// HTTP clients, each built on first use. They keep their connections alive and never follow a redirect.
 #[derive(Default)]
@@ -38,8 +38,10 @@ impl Clients {
         map.remove(CONTENT_LENGTH);
         map.remove(TRANSFER_ENCODING);
         let destination = Destination::of(&url);
-        let client =
-            self.0[destination as usize].get_or_try_init(async || destination.client()).await.map_err(broken)?;
+        let client = self.0[destination as usize]
+            .get_or_try_init(async || destination.client())
+            .await
+            .map_err(transport_failure)?;
         Ok(client.request(method, url).headers(map))
     }
 }
@@ -47,17 +49,22 @@ impl Clients {
 impl Destination {
     fn of(url: &Url) -> Self {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback = host.parse::<std::net::IpAddr>().map_or(host == "localhost", |address| address.is_loopback());
-        match (is_loopback, url.scheme()) {
-            (true, "http") => Self::PlainLoopback,
-            (true, _) => Self::SecureLoopback,
-            (false, _) => Self::Remote,
+        let is_loopback = match host.parse::<std::net::IpAddr>() {
+            Ok(address) => address.is_loopback(),
+            Err(_) => host == "localhost",
+        };
+        if !is_loopback {
+            Self::Remote
+        } else if url.scheme() == "http" {
+            Self::PlainLoopback
+        } else {
+            Self::SecureLoopback
         }
     }
 
     fn client(self) -> reqwest::Result<Client> {
         // A WebSocket's upgrade needs HTTP/1.1.
-        let builder = Client::builder().http1_only().tcp_nodelay(true).connect_timeout(CONNECT);
+        let builder = Client::builder().http1_only().tcp_nodelay(true).connect_timeout(CONNECT_TIMEOUT);
         let builder = builder.redirect(reqwest::redirect::Policy::none());
         match self {
             // Reading the system's certificates is most of the cost of a client.
@@ -76,10 +83,10 @@ pub fn headers_of(response: &Response) -> Headers {
 }
 
 /// The failure for a connection that could not be made or did not last.
-pub fn broken(error: reqwest::Error) -> ModelFailure {
+pub fn transport_failure(error: reqwest::Error) -> ModelFailure {
     let peer = error.url().map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
-    let is_ours = error.is_builder();
+    let is_bad_request = error.is_builder();
     let cause = format!("{:#}", anyhow::Error::from(error.without_url()));
     let failure = FailureKind::Transport.because(format!("the connection to {peer} failed: {cause}"));
-    if is_ours || cause.contains("certificate") { failure.not_retryable() } else { failure }
+    if is_bad_request || cause.contains("certificate") { failure.not_retryable() } else { failure }
 }

@@ -17,7 +17,7 @@ use super::protocol::Headers;
 use super::{DriverState, client};
 
 /// How much is read of a body that is not a stream of events.
-const MAX_COMPLAINT: usize = 64 << 10;
+const MAX_ERROR_BODY: usize = 64 << 10;
 
 /// Sends a request, and gives the events of a successful response.
 pub async fn exchange(
@@ -31,9 +31,10 @@ pub async fn exchange(
     let request = HttpRequest { url: url.into(), method: "POST".into(), headers, body: body.into(), exchange: None };
     let send = async |HttpRequest { url, method, headers, mut body, .. }| {
         let sending = state.clients.request(&method, &url, &headers).await?.body(body.buffer().await?);
-        let response = sending.send().await.map_err(client::broken)?;
-        let (status, headers) = (response.status().as_u16(), client::headers_of(&response));
-        Ok(Reply { status, headers, body: response.bytes_stream().map_err(client::broken).boxed() })
+        let response = sending.send().await.map_err(client::transport_failure)?;
+        let status = response.status().as_u16();
+        let headers = client::headers_of(&response);
+        Ok(Reply { status, headers, body: response.bytes_stream().map_err(client::transport_failure).boxed() })
     };
     ServerEvents::of(state.ctx.llm().exchange(call, route.timeouts, request, send).await?).await
 }
@@ -48,14 +49,15 @@ pub struct ServerEvents {
 impl ServerEvents {
     async fn of(Reply { status, headers, body: mut chunks }: Reply) -> Result<Self, ModelFailure> {
         if !(200..300).contains(&status) {
-            return Err(ModelFailure::of_response(status, &headers, &complaint(chunks).await));
+            return Err(ModelFailure::of_response(status, &headers, &read_error_body(chunks).await));
         }
-        // Content types are too often wrong to go by, but no stream of events begins like a document.
+        // Providers often send a wrong content type, so the first byte decides. No stream of events begins like JSON or
+        // HTML.
         let first = chunks.try_next().await?.unwrap_or_default();
         let is_document = matches!(first.trim_ascii_start().first(), Some(b'{' | b'[' | b'<'));
         let chunks = stream::iter([Ok(first)]).chain(chunks).boxed();
         if is_document {
-            let text = excerpt(&complaint(chunks).await);
+            let text = excerpt(&read_error_body(chunks).await);
             let message =
                 format!("the provider answered {status} with a document instead of a stream of events: {text}");
             return Err(FailureKind::InvalidOutput.because(message).not_retryable());
@@ -70,10 +72,11 @@ impl ServerEvents {
     }
 }
 
-/// As much of a body as arrives. Its status says enough if the rest is lost.
-async fn complaint(mut chunks: BoxStream<'static, Result<bytes::Bytes, ModelFailure>>) -> String {
+/// Reads the start of an error response's body. A failure to read is ignored, since the status already reports an
+/// error.
+async fn read_error_body(mut chunks: BoxStream<'static, Result<bytes::Bytes, ModelFailure>>) -> String {
     let mut text = Vec::new();
-    while text.len() < MAX_COMPLAINT
+    while text.len() < MAX_ERROR_BODY
         && let Some(Ok(chunk)) = chunks.next().await
     {
         text.extend_from_slice(&chunk);
@@ -84,9 +87,10 @@ async fn complaint(mut chunks: BoxStream<'static, Result<bytes::Bytes, ModelFail
 impl Events for ServerEvents {
     async fn next(&mut self) -> Result<Option<String>, ModelFailure> {
         let unreadable = |error| match error {
-            sse_stream::Error::Body(error) => {
-                error.downcast().map_or_else(|other| malformed(&other.to_string()), |own| *own)
-            }
+            sse_stream::Error::Body(error) => match error.downcast::<ModelFailure>() {
+                Ok(failure) => *failure,
+                Err(other) => malformed(&other.to_string()),
+            },
             other => malformed(&other.to_string()),
         };
         while let Some(event) = self.events.try_next().await.map_err(unreadable)? {

@@ -7,8 +7,8 @@ mod anthropic;
 mod body;
 mod chat;
 mod client;
+mod content;
 mod http;
-mod piece;
 mod protocol;
 mod responses;
 mod socket;
@@ -36,7 +36,8 @@ pub async fn anthropic_messages(ctx: Context) -> Result<()> {
 /// Serves OpenAI's Responses API, over HTTP or over a WebSocket.
 pub async fn openai_responses(ctx: Context) -> Result<()> {
     let state = DriverState::new(ctx.clone());
-    let (deletions, watching) = (ctx.event().subscribe_to(["session.deleted"]), state.clone());
+    let deletions = ctx.event().subscribe_to(["session.deleted"]);
+    let watching = state.clone();
     ctx.spawn(async move {
         loop {
             if let Some(session) = deletions.next().await.data["sessionID"].as_str() {
@@ -51,18 +52,19 @@ pub async fn openai_responses(ctx: Context) -> Result<()> {
 struct DriverState {
     ctx: Context,
     clients: client::Clients,
-    history: body::History,
+    encodings: body::EncodingCache,
     sockets: socket::Sockets,
 }
 
 impl DriverState {
     fn new(ctx: Context) -> Arc<Self> {
-        Arc::new(Self { ctx, clients: Default::default(), history: Default::default(), sockets: Default::default() })
+        Arc::new(Self { ctx, clients: Default::default(), encodings: Default::default(), sockets: Default::default() })
     }
 
     async fn call<P: Protocol>(self: Arc<Self>, request: Request) -> Result<Chunks, ModelFailure> {
-        let (url, headers) = (protocol::url::<P>(&request)?, protocol::headers::<P>(&request.route));
-        let mut body = self.history.body::<P>(&request)?;
+        let url = protocol::url::<P>(&request)?;
+        let headers = protocol::headers::<P>(&request.route);
+        let mut body = self.encodings.body::<P>(&request)?;
         if P::HAS_SOCKET
             && request.route.settings.get("transport").is_some_and(|transport| transport == "websocket")
             && let Some(mut socket) = socket::SocketInUse::take(&self, &request, &url, &headers).await?

@@ -8,7 +8,7 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::answer::Answer;
-use super::body::{Dialect, Written};
+use super::body::{EncodingOptions, Written};
 
 /// One API. A value holds the state of reading one answer.
 pub trait Protocol: Default + Send + 'static {
@@ -29,7 +29,10 @@ pub trait Protocol: Default + Send + 'static {
 
     /// Its own headers, the credential among them.
     fn headers(route: &Route) -> Vec<(&'static str, String)> {
-        route.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect()
+        match &route.key {
+            Some(key) => vec![("authorization", format!("Bearer {}", key.expose()))],
+            None => Vec::new(),
+        }
     }
 
     /// Completes the body's fields, which hold the options so far. Gives what goes ahead of the history.
@@ -39,7 +42,7 @@ pub trait Protocol: Default + Send + 'static {
     fn tool(name: &str, description: &str, input: &Value) -> Value;
 
     /// Writes one message. The outcome is cached, so it may depend on nothing else.
-    fn write(message: &Message, dialect: &Dialect) -> Written<Value>;
+    fn write(message: &Message, encoding: &EncodingOptions) -> Written<Value>;
 
     /// Reads one event.
     fn read(&mut self, event: &str, answer: &mut Answer) -> Result<(), ModelFailure>;
@@ -61,11 +64,17 @@ pub fn url<P: Protocol>(Request { route, call, .. }: &Request) -> Result<Url, Mo
     Ok(url)
 }
 
-/// The headers of a request. Those of the route count before the protocol's own.
+/// The headers of a request. Those of the route override the protocol's own.
 pub fn headers<P: Protocol>(route: &Route) -> Headers {
-    let own = [("user-agent", concat!("hookyard/", env!("CARGO_PKG_VERSION")).to_owned())];
-    let own = own.into_iter().chain(P::headers(route)).map(|(name, value)| (name.to_owned(), value));
-    own.chain(route.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone()))).collect()
+    let mut headers = Headers::new();
+    headers.insert("user-agent".into(), concat!("hookyard/", env!("CARGO_PKG_VERSION")).into());
+    for (name, value) in P::headers(route) {
+        headers.insert(name.into(), value);
+    }
+    for (name, value) in &route.headers {
+        headers.insert(name.to_ascii_lowercase(), value.clone());
+    }
+    headers
 }
 
 /// A way in which the model departs from its API, as the catalog has it.
@@ -76,5 +85,5 @@ pub fn compatibility<'a>(route: &'a Route, name: &str) -> Option<&'a Value> {
 /// The system prompt as one text, if there is any.
 pub fn system_text(request: &Request) -> Option<String> {
     let parts: Vec<_> = request.system.iter().map(|part| part.text.as_str()).filter(|text| !text.is_empty()).collect();
-    (!parts.is_empty()).then(|| parts.join("\n\n"))
+    if parts.is_empty() { None } else { Some(parts.join("\n\n")) }
 }

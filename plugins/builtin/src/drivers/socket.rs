@@ -23,7 +23,7 @@ use super::protocol::Headers;
 use super::{DriverState, client};
 
 /// How long an unused socket stays open, and how long a session keeps to HTTP after a handshake has failed.
-const IDLE: Duration = Duration::from_secs(300);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
 type Socket = WebSocketStream<reqwest::Upgraded>;
 
@@ -51,6 +51,7 @@ impl Sockets {
 
     fn put(&self, session: &str, handshake: Handshake, kept: Kept) {
         let mut all = self.0.lock();
+        // Expired entries are removed only when the map would have to grow, which keeps the average cost constant.
         if all.len() == all.capacity() {
             all.retain(|_, (_, kept)| kept.is_current());
         }
@@ -59,7 +60,7 @@ impl Sockets {
 
     fn take(&self, session: &str, handshake: &Handshake) -> Option<Kept> {
         let (before, kept) = self.0.lock().remove(session)?;
-        (before == *handshake && kept.is_current()).then_some(kept)
+        if before == *handshake && kept.is_current() { Some(kept) } else { None }
     }
 }
 
@@ -67,18 +68,19 @@ impl Kept {
     fn is_current(&self) -> bool {
         match self {
             Self::Open { task, .. } => !task.is_finished(),
-            Self::Failed(when) => when.elapsed() < IDLE,
+            Self::Failed(when) => when.elapsed() < IDLE_TIMEOUT,
         }
     }
 }
 
 /// Reading an idle socket answers the provider's pings, and notices when the provider closes it.
 async fn keep_open(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option<Socket> {
-    let disturbed = async { while let Some(Ok(Message::Ping(_) | Message::Pong(_))) = socket.next().await {} };
+    let closed_or_unexpected =
+        async { while let Some(Ok(Message::Ping(_) | Message::Pong(_))) = socket.next().await {} };
     let is_claimed = tokio::select! {
         biased;
-        () = disturbed => false,
-        claim = tokio::time::timeout(IDLE, claimed) => matches!(claim, Ok(Ok(()))),
+        () = closed_or_unexpected => false,
+        claim = tokio::time::timeout(IDLE_TIMEOUT, claimed) => matches!(claim, Ok(Ok(()))),
     };
     if is_claimed {
         return Some(socket);
@@ -87,7 +89,8 @@ async fn keep_open(mut socket: Socket, claimed: oneshot::Receiver<()>) -> Option
     None
 }
 
-/// A socket that is serving one call. If the call does not finish, it is dropped, since its next frame is unknown.
+/// A socket that is serving one call. If the call does not finish, the socket is dropped, because frames of that call
+/// might still arrive on it.
 pub struct SocketInUse {
     state: Arc<DriverState>,
     call: ModelCall,
@@ -107,7 +110,9 @@ impl SocketInUse {
         let url = url.as_str().replacen("http", "ws", 1);
         let mut event = WsHandshake { url, headers: headers.clone(), call: call.clone() };
         state.ctx.hooks().run(SessionWsHandshake, &mut event).await?;
-        let (handshake, session, timeouts) = ((event.url, event.headers), &call.session_id, route.timeouts);
+        let handshake = (event.url, event.headers);
+        let session = &call.session_id;
+        let timeouts = route.timeouts;
         let kept = match state.sockets.take(session, &handshake) {
             Some(Kept::Open { claim, task }) => {
                 claim.send(()).ok();
@@ -138,13 +143,17 @@ impl SocketInUse {
         let frame = String::from_utf8(body).map_err(|error| FailureKind::InvalidRequest.because(error))?;
         let mut event = WsFrame { frame, call: self.call.clone() };
         self.state.ctx.hooks().run(SessionWsSend, &mut event).await?;
-        self.timeouts.header(self.socket.send(event.frame.into()).map_err(broken)).await
+        self.timeouts.header(self.socket.send(event.frame.into()).map_err(transport_failure)).await
     }
 }
 
 /// The upgrade goes through the HTTP client, so that both have the same rules for proxies, redirects and certificates.
 async fn connect(state: &DriverState, (url, headers): &Handshake) -> Result<Socket, ModelFailure> {
-    let (url, key) = (url.strip_prefix("ws").map_or_else(|| url.clone(), |rest| format!("http{rest}")), generate_key());
+    let url = match url.strip_prefix("ws") {
+        Some(rest) => format!("http{rest}"),
+        None => url.clone(),
+    };
+    let key = generate_key();
     let upgrade = [
         ("connection", "upgrade"),
         ("upgrade", "websocket"),
@@ -153,17 +162,17 @@ async fn connect(state: &DriverState, (url, headers): &Handshake) -> Result<Sock
     ];
     let headers = headers.clone().into_iter().chain(upgrade.map(|(name, value)| (name.into(), value.into()))).collect();
     let request = state.clients.request("GET", &url, &headers).await?;
-    let response = request.timeout(client::CONNECT).send().await.map_err(client::broken)?;
+    let response = request.timeout(client::CONNECT_TIMEOUT).send().await.map_err(client::transport_failure)?;
     let accept = response.headers().get("sec-websocket-accept");
     if response.status() != 101 || accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
         return Err(FailureKind::Transport.because(format!("the provider answered {}", response.status())));
     }
     let limits = WebSocketConfig::default().max_message_size(Some(MAX_ANSWER)).max_frame_size(Some(MAX_ANSWER));
-    let upgraded = response.upgrade().await.map_err(client::broken)?;
+    let upgraded = response.upgrade().await.map_err(client::transport_failure)?;
     Ok(Socket::from_raw_socket(upgraded, Role::Client, Some(limits)).await)
 }
 
-fn broken(error: tungstenite::Error) -> ModelFailure {
+fn transport_failure(error: tungstenite::Error) -> ModelFailure {
     match error {
         tungstenite::Error::Capacity(_) => ModelFailure::oversized("an event"),
         other => FailureKind::Transport.because(format!("the provider's WebSocket failed: {other}")),
@@ -172,10 +181,10 @@ fn broken(error: tungstenite::Error) -> ModelFailure {
 
 impl Events for SocketInUse {
     async fn next(&mut self) -> Result<Option<String>, ModelFailure> {
-        // A ping shows that the connection lives, not that the answer moves, so it does not restart the clock.
+        // A ping does not restart the timeout. It shows that the connection is open, but not that the answer is coming.
         let frame = self.timeouts.chunk(async {
             loop {
-                match self.socket.next().await.transpose().map_err(broken)? {
+                match self.socket.next().await.transpose().map_err(transport_failure)? {
                     Some(Message::Text(text)) => return Ok(Some(text.to_string())),
                     Some(Message::Binary(_)) => return Err(malformed("a binary frame")),
                     Some(Message::Close(_)) | None => return Ok(None),

@@ -39,17 +39,21 @@ impl VersionControl for Git {
     }
 
     async fn diff(&self, scope: Scope, query: DiffQuery) -> Result<Vec<FileDiff>> {
-        let (here, is_committed) = (&scope.directory, query.mode == DiffMode::Committed);
-        let range = match commit(here, "HEAD").await? {
+        let directory = &scope.directory;
+        let is_committed = query.mode == DiffMode::Committed;
+        let range = match commit(directory, "HEAD").await? {
             None if is_committed => return Ok(Vec::new()),
-            None => vec![Program::git(here, &["hash-object", "-t", "tree", "--stdin"]).text().await?.trim().into()],
+            None => {
+                vec![Program::git(directory, &["hash-object", "-t", "tree", "--stdin"]).text().await?.trim().into()]
+            }
             Some(head) if query.mode == DiffMode::Working => vec![head],
-            Some(head) if is_committed => vec![fork_point(here, query.base.clone()).await?, head],
-            Some(_) => vec![fork_point(here, query.base.clone()).await?],
+            Some(head) if is_committed => vec![fork_point(directory, query.base.clone()).await?, head],
+            Some(_) => vec![fork_point(directory, query.base.clone()).await?],
         };
-        let mut files = tracked(here, &range, &query).await?;
+        let mut files = tracked(directory, &range, &query).await?;
         if !is_committed {
-            let mut list = Program::git(here, &["ls-files", "-z", "--others", "--exclude-standard", "--full-name"]);
+            let mut list =
+                Program::git(directory, &["ls-files", "-z", "--others", "--exclude-standard", "--full-name"]);
             if query.untracked.as_deref() == Some("folders") {
                 list = list.args(["--directory", "--no-empty-directory"]);
             }
@@ -60,11 +64,11 @@ impl VersionControl for Git {
     }
 }
 
-async fn tracked(here: &Path, range: &[String], query: &DiffQuery) -> Result<Vec<FileDiff>> {
-    // Whatever the user's config says about diffs, they have to come in the one form that is read here.
+async fn tracked(directory: &Path, range: &[String], query: &DiffQuery) -> Result<Vec<FileDiff>> {
+    // Whatever the user's config says about diffs, they have to come in the one form that is parsed below.
     let plain =
         ["diff", "--no-renames", "--no-relative", "--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"];
-    let diff = |form: &[&str]| Program::git(here, &plain).args(form).args(range).args(["--", "."]).text();
+    let diff = |form: &[&str]| Program::git(directory, &plain).args(form).args(range).args(["--", "."]).text();
     let patches = async {
         if query.max_output_bytes == 0 {
             return Ok(HashMap::new());
@@ -75,7 +79,9 @@ async fn tracked(here: &Path, range: &[String], query: &DiffQuery) -> Result<Vec
     let (summary, mut patches) = tokio::try_join!(diff(&["--raw", "--numstat", "-z"]), patches)?;
 
     // First come `:modes ids letter` and a name for each file, then `added<tab>deleted<tab>name` for each.
-    let (mut records, mut changes, mut files) = (summary.split_terminator('\0'), HashMap::new(), Vec::new());
+    let mut records = summary.split_terminator('\0');
+    let mut changes = HashMap::new();
+    let mut files = Vec::new();
     while let Some(record) = records.next() {
         if record.starts_with(':') {
             changes.insert(records.next().unwrap_or_default(), record.chars().last());
@@ -85,7 +91,9 @@ async fn tracked(here: &Path, range: &[String], query: &DiffQuery) -> Result<Vec
                 Some(Some('D')) => FileChange::Deleted,
                 _ => FileChange::Modified,
             };
-            let (additions, deletions) = (added.parse().unwrap_or(0), deleted.parse().unwrap_or(0));
+            // A binary file has `-` for both.
+            let additions = added.parse().unwrap_or(0);
+            let deletions = deleted.parse().unwrap_or(0);
             let change = FileStatus { file: file.into(), additions, deletions, status };
             files.push(FileDiff { change, patch: patches.remove(file).unwrap_or_default() });
         }
@@ -93,7 +101,8 @@ async fn tracked(here: &Path, range: &[String], query: &DiffQuery) -> Result<Vec
     Ok(files)
 }
 
-/// Without renames both sides have the same name, so the first is half of the line, spaces or not.
+/// The file's name in a header `--git a/NAME b/NAME`. Renames are turned off, so both names are the same. Taking the
+/// first half of the line therefore works even for a name with spaces.
 fn name_in_header(header: &str) -> Option<String> {
     let sides = header.strip_prefix("--git ")?;
     let first = sides.get(..sides.len() / 2)?;
@@ -102,31 +111,31 @@ fn name_in_header(header: &str) -> Option<String> {
 }
 
 /// The id of the commit that a ref names. Only ids are passed on to other commands, so no ref is read as a flag.
-pub(super) async fn commit(here: &Path, reference: &str) -> Result<Option<String>> {
-    let verify = Program::git(here, &["rev-parse", "--verify", "--quiet", "--end-of-options"]);
+pub(super) async fn commit(directory: &Path, reference: &str) -> Result<Option<String>> {
+    let verify = Program::git(directory, &["rev-parse", "--verify", "--quiet", "--end-of-options"]);
     verify.args([format!("{reference}^{{commit}}")]).answer().await
 }
 
-async fn fork_point(here: &Path, base: Option<String>) -> Result<String> {
+async fn fork_point(directory: &Path, base: Option<String>) -> Result<String> {
     let base = match base {
         Some(base) => base,
-        None => default_branch(here).await?.context("there is no default branch, so name a base")?.reference,
+        None => default_branch(directory).await?.context("there is no default branch, so name a base")?.reference,
     };
     let unknown = || ErrorKind::Invalid.because(format!("base: \"{base}\" names no commit"));
-    let id = commit(here, &base).await?.ok_or_else(unknown)?;
-    let shared = Program::git(here, &["merge-base", "HEAD", &id]).answer().await?;
+    let id = commit(directory, &base).await?.ok_or_else(unknown)?;
+    let shared = Program::git(directory, &["merge-base", "HEAD", &id]).answer().await?;
     shared.with_context(|| format!("the current branch shares no history with \"{base}\""))
 }
 
-async fn current(here: &Path) -> Result<Option<String>> {
-    let head = Program::git(here, &["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
+async fn current(directory: &Path) -> Result<Option<String>> {
+    let head = Program::git(directory, &["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
     Ok(head.map(|head| short(&head).into()))
 }
 
 /// The full name of each branch, latest commit first, and what it points to if it is symbolic.
-async fn refs(here: &Path) -> Result<Vec<(String, String)>> {
+async fn refs(directory: &Path) -> Result<Vec<(String, String)>> {
     let list = ["for-each-ref", "--sort=refname", "--sort=-committerdate", "--format=%(refname) %(symref)"];
-    let text = Program::git(here, &list).args(["refs/heads", "refs/remotes"]).text().await?;
+    let text = Program::git(directory, &list).args(["refs/heads", "refs/remotes"]).text().await?;
     Ok(text.lines().filter_map(|line| line.split_once(' ')).map(|(name, to)| (name.into(), to.into())).collect())
 }
 
@@ -135,35 +144,49 @@ fn short(name: &str) -> &str {
 }
 
 /// What a remote calls its default, or else the usual local branch.
-async fn default_branch(here: &Path) -> Result<Option<Base>> {
+async fn default_branch(directory: &Path) -> Result<Option<Base>> {
     let (all, configured) =
-        tokio::try_join!(refs(here), Program::git(here, &["config", "init.defaultBranch"]).answer())?;
+        tokio::try_join!(refs(directory), Program::git(directory, &["config", "init.defaultBranch"]).answer())?;
     let heads = all.iter().filter(|(name, to)| name.ends_with("/HEAD") && !to.is_empty());
     let remote = heads.min_by_key(|(name, _)| name != "refs/remotes/origin/HEAD").map(|(_, to)| short(to));
-    let remote = remote.and_then(|reference| Some((reference.split_once('/')?.1, reference)));
-    let is_local = |wanted: &&str| all.iter().any(|(name, _)| name.strip_prefix("refs/heads/") == Some(wanted));
-    let local = configured.as_deref().into_iter().chain(["main", "master"]).find(is_local).map(|name| (name, name));
-    let base = |(name, reference): (&str, &str)| Base {
+    let base = |name: &str, reference: &str| Base {
         name: name.into(),
         reference: reference.into(),
         source: BaseSource::Default,
     };
-    Ok(remote.or(local).map(base))
+    if let Some(reference) = remote
+        && let Some((_, name)) = reference.split_once('/')
+    {
+        return Ok(Some(base(name, reference)));
+    }
+    for wanted in [configured.as_deref(), Some("main"), Some("master")].into_iter().flatten() {
+        if all.iter().any(|(name, _)| name.strip_prefix("refs/heads/") == Some(wanted)) {
+            return Ok(Some(base(wanted, wanted)));
+        }
+    }
+    Ok(None)
 }
 
 /// The branch that the current one was made from, if the reflog names one that is not its own remote copy.
-async fn made_from(here: &Path) -> Result<Option<Base>> {
-    let Some(branch) = current(here).await? else { return Ok(None) };
-    let (own, all) = (format!("refs/heads/{branch}"), refs(here).await?);
+async fn made_from(directory: &Path) -> Result<Option<Base>> {
+    let Some(branch) = current(directory).await? else { return Ok(None) };
+    let own = format!("refs/heads/{branch}");
+    let all = refs(directory).await?;
     if all.iter().all(|(name, _)| *name != own) {
         return Ok(None);
     }
-    let log = Program::git(here, &["reflog", "show", "--format=%gs", &own, "--"]).text().await?;
+    let log = Program::git(directory, &["reflog", "show", "--format=%gs", &own, "--"]).text().await?;
     let origin = log.lines().last().and_then(|oldest| oldest.strip_prefix("branch: Created from "));
     let found = origin.and_then(|origin| all.iter().find(|(name, _)| name == origin || short(name) == origin));
-    Ok(found.and_then(|(full, _)| {
-        let reference = short(full);
-        let name = if full.starts_with("refs/remotes/") { reference.split_once('/')?.1 } else { reference };
-        (name != branch).then(|| Base { name: name.into(), reference: reference.into(), source: BaseSource::Reflog })
-    }))
+    let Some((full, _)) = found else { return Ok(None) };
+    let reference = short(full);
+    let mut name = reference;
+    if full.starts_with("refs/remotes/") {
+        let Some((_, without_remote)) = reference.split_once('/') else { return Ok(None) };
+        name = without_remote;
+    }
+    if name == branch {
+        return Ok(None);
+    }
+    Ok(Some(Base { name: name.into(), reference: reference.into(), source: BaseSource::Reflog }))
 }

@@ -33,11 +33,12 @@ impl VersionControl for Mercurial {
     }
 
     async fn diff(&self, scope: Scope, query: DiffQuery) -> Result<Vec<FileDiff>> {
-        let (root, is_committed) = (&scope.worktree, query.mode == DiffMode::Committed);
+        let root = &scope.worktree;
+        let is_committed = query.mode == DiffMode::Committed;
         let base = if query.mode == DiffMode::Working { ".".into() } else { fork_point(&scope, &query).await? };
         let from = format!("--rev={base}");
         let below = format!("path:./{}", scope.directory.strip_prefix(root)?.display());
-        let range = [Some(&*from), is_committed.then_some("--rev=."), Some(&below)].into_iter().flatten();
+        let range = if is_committed { vec![&*from, "--rev=.", &below] } else { vec![&*from, &below] };
         // Git's form would show a rename as one change.
         let form = ["diff", "--config=diff.git=no", "--nodates", &format!("--unified={}", query.context)];
         let status = Program::hg(root, &["status", "--print0"]).args(range.clone()).text();
@@ -46,7 +47,9 @@ impl VersionControl for Mercurial {
         // A header is `-r ID name`, with a second `-r ID` between two commits.
         let name = |header: &str| header.splitn(if is_committed { 5 } else { 3 }, ' ').last().map(Into::into);
         let mut patches = patch::by_file(&diff, name);
-        let (mut files, mut unknown, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut unknown = Vec::new();
+        let mut missing = Vec::new();
         for (letter, file) in status.split_terminator('\0').filter_map(|record| record.split_once(' ')) {
             let mut tracked =
                 |status| files.push(patch::counted(file, status, patches.remove(file).unwrap_or_default()));
@@ -81,10 +84,10 @@ async fn fork_point(scope: &Scope, query: &DiffQuery) -> Result<String> {
         return Ok("null".into());
     }
     let base = query.base.as_deref().unwrap_or(DEFAULT);
-    // Quoted, it is one name to Mercurial's query language, whatever is in it.
+    // The name is quoted so that Mercurial does not read any of it as a query.
     let revision = format!("--rev=ancestor(., '{}')", base.replace('\\', "\\\\").replace('\'', "\\'"));
     let found = Program::hg(&scope.worktree, &["log", "--template={node}", &revision]).run().await?;
-    let id = found.map_err(|complaint| ErrorKind::Invalid.because(format!("base: {complaint}")))?;
+    let id = found.map_err(|failure| ErrorKind::Invalid.because(format!("base: {failure}")))?;
     anyhow::ensure!(!id.is_empty(), "the current branch shares no history with \"{base}\"");
     Ok(id)
 }

@@ -8,7 +8,9 @@ use hookyard_kernel::Result;
 
 /// Each file's part of a diff. `name` reads a file's name from the rest of a line that starts with `diff `.
 pub(super) fn by_file(diff: &str, name: impl Fn(&str) -> Option<String>) -> HashMap<String, String> {
-    let (mut patches, mut outside) = (HashMap::<_, String>::new(), String::new());
+    let mut patches = HashMap::<_, String>::new();
+    // Any text before the first header goes here, and is dropped.
+    let mut outside = String::new();
     let mut patch = &mut outside;
     for line in diff.split_inclusive('\n') {
         // A line of a file starts with a space or a sign. A file that changed its type has two parts.
@@ -47,19 +49,24 @@ pub(super) async fn whole(
 }
 
 /// The text of a file, or where a link points. Anything else counts as binary.
-fn content(path: &Path, facts: &std::fs::Metadata) -> Option<String> {
-    if facts.is_symlink() {
+fn content(path: &Path, metadata: &std::fs::Metadata) -> Option<String> {
+    if metadata.is_symlink() {
         return Some(path.read_link().ok()?.display().to_string());
     }
-    let bytes = (facts.is_file() && facts.len() <= MAX_PATCH_BYTES as u64).then(|| std::fs::read(path).ok())??;
-    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    if !metadata.is_file() || metadata.len() > MAX_PATCH_BYTES as u64 {
+        return None;
+    }
+    let bytes = std::fs::read(path).ok()?;
+    if bytes.contains(&0) { None } else { Some(String::from_utf8_lossy(&bytes).into_owned()) }
 }
 
 fn write(file: &str, status: FileChange, content: Option<String>) -> String {
     // For the characters that names have in practice, JSON quotes as Git does.
     let needs_quotes = file.contains(|one: char| one.is_control() || "\"\\".contains(one));
     let side = |name: String| if needs_quotes { serde_json::Value::from(name).to_string() } else { name };
-    let (a, b, added) = (side(format!("a/{file}")), side(format!("b/{file}")), status == FileChange::Added);
+    let a = side(format!("a/{file}"));
+    let b = side(format!("b/{file}"));
+    let added = status == FileChange::Added;
     let (old, new, sign, verb) =
         if added { ("/dev/null", &*b, '+', "new") } else { (&*a, "/dev/null", '-', "deleted") };
     let mut patch = format!("diff --git {a} {b}\n{verb} file mode 100644\n");

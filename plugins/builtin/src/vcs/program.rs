@@ -24,7 +24,8 @@ pub(super) struct Program {
 
 impl Program {
     pub fn git(directory: &Path, args: &[&str]) -> Self {
-        // Git takes a larger file for binary, so that it does not fill the memory with a patch nobody gets.
+        // Git treats a file over the threshold as binary. That keeps it from writing a huge patch which would be
+        // dropped anyway.
         let mut git =
             Self::new("git", directory, &["-c", "core.quotePath=false", "-c", "core.bigFileThreshold=10m"], args);
         git.command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
@@ -53,7 +54,7 @@ impl Program {
 
     /// Runs it and gives its output. If it fails, the error has its stderr.
     pub async fn text(self) -> Result<String> {
-        self.run().await?.map_err(|complaint| anyhow!(complaint))
+        self.run().await?.map_err(|failure| anyhow!(failure))
     }
 
     /// Runs it and gives its output, trimmed. A failure with an empty stderr is how Git says "none", so that is `None`.
@@ -61,7 +62,7 @@ impl Program {
         match self.run().await? {
             Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
             Err(Failure { stderr, .. }) if stderr.is_empty() => Ok(None),
-            Err(complaint) => Err(anyhow!(complaint)),
+            Err(failure) => Err(anyhow!(failure)),
         }
     }
 
@@ -70,7 +71,8 @@ impl Program {
         let label = self.label;
         let (_group, mut child) =
             ProcessGroup::spawn(&mut self.command).with_context(|| format!("cannot run {label}"))?;
-        let (out, err) = (read(child.stdout.take()), read(child.stderr.take()));
+        let out = read(child.stdout.take());
+        let err = read(child.stderr.take());
         let all =
             tokio::time::timeout(TIME_LIMIT, futures::future::try_join3(out, err, async { Ok(child.wait().await?) }));
         let finished = all.await.map_err(|_| anyhow!("{label} did not finish within {TIME_LIMIT:?}"))?;

@@ -35,19 +35,23 @@ pub async fn worktrees(ctx: Context) -> Result<()> {
 struct GitWorktrees;
 
 impl WorkingCopies for GitWorktrees {
-    async fn create(&self, order: Checkout) -> Result<PathBuf> {
-        let (source, start) = (&order.source_directory, order.branch.as_deref().unwrap_or("HEAD"));
+    async fn create(&self, checkout: Checkout) -> Result<PathBuf> {
+        let source = &checkout.source_directory;
+        let start = checkout.branch.as_deref().unwrap_or("HEAD");
         let unknown = || ErrorKind::Invalid.because(format!("branch: \"{start}\" names no commit"));
         let commit = super::git::commit(source, start).await?.ok_or_else(unknown)?;
         let add = Program::git(source, &["worktree", "add", "--quiet", "--detach", "--"]);
-        add.args([order.directory.as_os_str(), commit.as_ref()]).text().await?;
-        Ok(order.directory)
+        add.args([checkout.directory.as_os_str(), commit.as_ref()]).text().await?;
+        Ok(checkout.directory)
     }
 
     async fn remove(&self, Removal { directory, force }: Removal) -> Result<()> {
-        let remove = Program::git(&directory, &["worktree", "remove"]).args(force.then_some("--force"));
+        let mut remove = Program::git(&directory, &["worktree", "remove"]);
+        if force {
+            remove = remove.args(["--force"]);
+        }
         let outcome = remove.args(["--"]).args([&directory]).run().await?;
-        Ok(outcome.map(drop).map_err(|complaint| ErrorKind::Rejected.because(complaint))?)
+        Ok(outcome.map(drop).map_err(|failure| ErrorKind::Rejected.because(failure))?)
     }
 
     async fn list(&self, source: PathBuf) -> Result<Vec<Found>> {

@@ -92,9 +92,12 @@ impl Tools<'_> {
         }
 
         // A hook can edit the fields that identify the call, so they are restored afterwards.
-        let identity = (call.session_id.clone(), call.agent.clone(), call.message_id.clone(), call.id.clone());
+        let session_id = call.session_id.clone();
+        let agent = call.agent.clone();
+        let message_id = call.message_id.clone();
+        let id = call.id.clone();
         let passage = self.run_noting(ExecuteBefore, &mut call).await?;
-        (call.session_id, call.agent, call.message_id, call.id) = identity;
+        let mut call = ToolCall { session_id, agent, message_id, id, ..call };
 
         let tool = self.resolve(&toolset, &call.tool, options.offered.is_none(), &passage).await?;
         call.tool.clone_from(&tool.id);

@@ -13,14 +13,15 @@ use serde_json::json;
 use super::step::Step;
 use super::{Execution, Halt};
 use crate::session::command::Command;
-use crate::session::ledger::check_metadata;
+use crate::session::storage::check_metadata;
 use crate::session::{AssistantPart, ToolPart, ToolState};
 
 impl Execution {
-    /// The calls run side by side, and only once they are stored: after a kill the history shows each that may have run.
+    /// Runs the calls concurrently. They are stored first, so that after a kill the history shows each that may have
+    /// run.
     pub(super) async fn run_calls(&self, step: &mut Step, offered: Arc<Toolset>) -> Result<(), Halt> {
         let running = FuturesUnordered::new();
-        for (place, part) in step.answer.content.iter().enumerate() {
+        for (index, part) in step.answer.content.iter().enumerate() {
             let AssistantPart::Tool(ToolPart { id, name, state, .. }) = part else { continue };
             let ToolState::Running { input, .. } = &**state else { continue };
             let call = ToolCall {
@@ -32,8 +33,9 @@ impl Execution {
                 input: input.clone().into(),
                 extra: Object::new(),
             };
-            let (tools, options) = (self.ctx.tool(), CallOptions { offered: Some(offered.clone()) });
-            running.push(at_depth(depth() + 1, async move { (place, tools.call_with(call, options).await) }));
+            let tools = self.ctx.tool();
+            let options = CallOptions { offered: Some(offered.clone()) };
+            running.push(at_depth(depth() + 1, async move { (index, tools.call_with(call, options).await) }));
         }
         if !running.is_empty() {
             self.send(Command::Record { message: step.message().into(), durably: true }).await?;
@@ -42,9 +44,9 @@ impl Execution {
         let mut running = running.ready_chunks(left.max(1));
         while let Some(ended) = self.until_interrupted(running.next()).await? {
             left -= ended.len();
-            for (place, outcome) in ended {
-                if let AssistantPart::Tool(call) = &mut step.answer.content[place] {
-                    self.settle(&step.id, call, outcome);
+            for (index, outcome) in ended {
+                if let AssistantPart::Tool(call) = &mut step.answer.content[index] {
+                    self.record_outcome(&step.id, call, outcome);
                 }
             }
             if left > 0 {
@@ -54,22 +56,25 @@ impl Execution {
         Ok(())
     }
 
-    fn settle(&self, message_id: &str, call: &mut ToolPart, outcome: Result<ToolResult, Error>) {
+    fn record_outcome(&self, message_id: &str, call: &mut ToolPart, outcome: Result<ToolResult, Error>) {
         match outcome.and_then(|result| check_metadata(&result.metadata).map(|()| result)) {
             Ok(mut result) => {
-                let (mut content, metadata) = (std::mem::take(result.parts()), result.metadata);
+                let mut content = std::mem::take(result.parts());
+                let metadata = result.metadata;
                 // Some providers refuse a result with nothing in it.
-                content.extend(content.is_empty().then(|| Content::Text { text: "(no output)".into() }));
+                if content.is_empty() {
+                    content.push(Content::Text { text: "(no output)".into() });
+                }
                 let data = || json!({ "id": call.id, "content": content, "metadata": metadata, "executed": false });
-                self.announce_step(message_id, "session.tool.success", data);
-                call.settle(ToolState::Completed { input: call.state.input().clone(), content, metadata });
+                self.publish_for_step(message_id, "session.tool.success", data);
+                call.finish_with(ToolState::Completed { input: call.state.input().clone(), content, metadata });
             }
             Err(error) => {
                 let metadata = error.data().and_then(|data| data["metadata"].as_object()).cloned();
-                let metadata = check_metadata(&metadata).ok().and(metadata);
+                let metadata = if check_metadata(&metadata).is_ok() { metadata } else { None };
                 let error = failure(&error);
                 let data = || json!({ "id": call.id, "error": error, "metadata": metadata, "executed": false });
-                self.announce_step(message_id, "session.tool.failed", data);
+                self.publish_for_step(message_id, "session.tool.failed", data);
                 call.fail(error, metadata);
             }
         }

@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::answer::ask_once;
 use super::retry::Retries;
-use super::{Cast, Execution, Halt, transcript};
-use crate::session::ledger::check_nesting;
+use super::{Execution, Halt, RequestTarget, transcript};
+use crate::session::storage::check_nesting;
 use crate::session::{Compaction, CompactionReason, Generated, MessageBody, SessionMessage, Span, Spent};
 
-const REQUEST: &str = "Summarise the conversation so far for somebody who must carry on without seeing it. Give what \
+const SUMMARY_PROMPT: &str = "Summarise the conversation so far for somebody who must carry on without seeing it. Give what \
     the user wants and has ruled out, what has been done and found, the names and paths that matter, and what is left \
     to do. Reply with the summary alone.";
 
@@ -21,13 +21,17 @@ const REQUEST: &str = "Summarise the conversation so far for somebody who must c
 const MAX_RECENT: usize = 4 << 10;
 
 /// A history that does not fit even when cut to this many bytes cannot be summarised.
-const LEAST_TRANSCRIPT: usize = 1 << 10;
+const MIN_TRANSCRIPT: usize = 1 << 10;
 
 impl Execution {
     /// `input` is the id of the inbox item that asked for it. If it fails, the context stays as it was.
     pub(super) async fn compact(&mut self, reason: CompactionReason, input: Option<&str>) -> Result<(), Halt> {
-        let (id, mut time) = (input.map_or_else(|| id::ascending("msg"), str::to_owned), Span::begin());
-        self.announce("session.compaction.started", || json!({ "reason": reason, "inputID": input }));
+        let id = match input {
+            Some(id) => id.to_owned(),
+            None => id::ascending("msg"),
+        };
+        let mut time = Span::begin();
+        self.publish("session.compaction.started", || json!({ "reason": reason, "inputID": input }));
         let (compaction, outcome) = match self.summarise(reason, &id).await {
             Ok(completed) => (completed, Ok(())),
             Err(halt) => (Compaction::Failed { reason, error: halt.failure() }, Err(halt)),
@@ -35,10 +39,10 @@ impl Execution {
         match &compaction {
             Compaction::Completed { summary, spent: Spent { cost, tokens }, .. } => {
                 let data = || json!({ "reason": reason, "text": summary, "cost": cost, "tokens": tokens });
-                self.announce("session.compaction.ended", data);
+                self.publish("session.compaction.ended", data);
             }
             Compaction::Failed { error, .. } => {
-                self.announce(
+                self.publish(
                     "session.compaction.failed",
                     || json!({ "reason": reason, "error": error, "inputID": input }),
                 );
@@ -50,23 +54,24 @@ impl Execution {
     }
 
     async fn summarise(&mut self, reason: CompactionReason, id: &str) -> Result<Compaction, Halt> {
-        let cast = self.until_interrupted(Cast::of(&self.ctx, &self.info)).await??;
-        let messages = self.history(&cast).await?.messages.clone();
+        let target = self.until_interrupted(RequestTarget::of(&self.ctx, &self.info)).await??;
+        let messages = self.history(&target).await?.messages.clone();
         let Some(latest) = messages.iter().rposition(|message| message.role == Role::User) else {
             return Err(Halt::Failed(Failure::new("compaction.unavailable", "there is nothing to compact")));
         };
-        // A turn that is under way goes on from the quotation.
+        // The latest exchange is quoted after the summary, so that a turn that is under way can continue from it.
         let is_quoted = latest > 0 || reason == CompactionReason::Auto;
-        let recent = is_quoted.then(|| transcript::shorten(&transcript::of(&messages[latest..]), MAX_RECENT));
-        let mut request = cast.request(RequestKind::Compaction, cast.system(&self.ctx), messages);
+        let recent =
+            if is_quoted { Some(transcript::shorten(&transcript::of(&messages[latest..]), MAX_RECENT)) } else { None };
+        let mut request = target.request(RequestKind::Compaction, target.system(&self.ctx), messages);
         self.until_interrupted(self.ctx.hooks().run(SessionCompaction, &mut request)).await??;
         let (Generated { text, spent }, metadata) = match request.result.take() {
             Some(Summary { summary, mut extra }) => {
                 check_nesting(extra.get("metadata")).map_err(|error| error.within("result.metadata"))?;
-                self.until_interrupted(cast.skip(&self.ctx, RequestKind::Compaction)).await??;
+                self.until_interrupted(target.skip(&self.ctx, RequestKind::Compaction)).await??;
                 (Generated { text: summary, spent: Spent::default() }, extra.remove("metadata"))
             }
-            None => (self.ask_for_summary(&cast, id, request).await?, None),
+            None => (self.ask_for_summary(&target, id, request).await?, None),
         };
         if text.trim().is_empty() {
             return Err(Halt::Failed(Failure::new("compaction.failed", "the summary is empty")));
@@ -74,26 +79,29 @@ impl Execution {
         Ok(Compaction::Completed { reason, summary: text, recent, metadata, spent })
     }
 
-    /// A history that overflowed the model does so here too. It is then sent as a transcript, halved until it fits.
+    /// Asks the model for a summary. If the history does not fit, it is sent as a transcript that is halved until it
+    /// does.
     async fn ask_for_summary(
         &self,
-        cast: &Cast,
+        target: &RequestTarget,
         id: &str,
         mut request: Conversation<Summary>,
     ) -> Result<Generated, Halt> {
-        let (whole, mut retries, mut bytes) = (request.messages.clone(), Retries::default(), usize::MAX);
-        request.messages.push(Message::text(Role::User, REQUEST).into());
+        let whole = request.messages.clone();
+        let mut retries = Retries::default();
+        let mut bytes = usize::MAX;
+        request.messages.push(Message::text(Role::User, SUMMARY_PROMPT).into());
         loop {
-            match self.until_interrupted(ask_once(&self.ctx, cast, request.clone())).await? {
+            match self.until_interrupted(ask_once(&self.ctx, target, request.clone())).await? {
                 Ok(generated) => return Ok(generated),
-                Err(failure) if failure.kind == FailureKind::ContextOverflow && bytes > LEAST_TRANSCRIPT => {
+                Err(failure) if failure.kind == FailureKind::ContextOverflow && bytes > MIN_TRANSCRIPT => {
                     let transcript = transcript::of(&whole);
                     bytes = bytes.min(transcript.len()) / 2;
-                    let text = format!("{}\n\n{REQUEST}", transcript::shorten(&transcript, bytes));
+                    let text = format!("{}\n\n{SUMMARY_PROMPT}", transcript::shorten(&transcript, bytes));
                     request.messages = SharedList::from_iter([Message::text(Role::User, text)]);
                 }
                 Err(failure) => {
-                    self.wait_to_retry(&mut retries, cast.call(RequestKind::Compaction), id, failure).await?
+                    self.wait_to_retry(&mut retries, target.call(RequestKind::Compaction), id, failure).await?
                 }
             }
         }

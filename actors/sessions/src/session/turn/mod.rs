@@ -2,11 +2,11 @@
 
 mod answer;
 mod calls;
-mod cast;
 mod compaction;
 mod offer;
 mod retry;
 mod step;
+mod target;
 mod text;
 mod title;
 mod transcript;
@@ -19,13 +19,13 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub(super) use answer::complete;
-pub(super) use cast::Cast;
-use offer::Menu;
+use offer::OfferedTools;
+pub(super) use target::RequestTarget;
 
 use super::command::{Answer, Command};
-use super::directory::Lease;
 use super::history::History;
-use super::{CompactionReason, InboxItem, Input, Outcome, SessionInfo, SessionMessage, announce};
+use super::registry::KeepAlive;
+use super::{CompactionReason, InboxItem, Input, Outcome, SessionInfo, SessionMessage, publish};
 use crate::Context;
 use hookyard_api::hook::events::{Failure, Idle};
 use hookyard_api::hook::{SessionIdle, at_depth};
@@ -33,7 +33,7 @@ use hookyard_api::llm::ModelFailure;
 use hookyard_kernel::{Error, Object};
 
 /// Keeps a session's history from one execution to the next, so that workers need not be sent it again.
-pub(super) type Memory = Arc<Mutex<Option<History>>>;
+pub(super) type HistoryCache = Arc<Mutex<Option<History>>>;
 
 tokio::task_local!(static SESSION: String);
 
@@ -76,21 +76,30 @@ pub(super) struct Execution {
     interrupt: CancellationToken,
     /// `None` until a step needs it.
     history: Option<History>,
-    menu: Menu,
+    offered_tools: OfferedTools,
     /// How many steps have followed the last input.
     steps: u32,
     has_asked_for_title: bool,
 }
 
 impl Execution {
-    pub fn spawn(ctx: Context, info: Arc<SessionInfo>, memory: Memory, interrupt: CancellationToken, lease: Lease) {
-        let (host, id, history, menu) = (ctx.clone(), info.id.clone(), memory.lock().take(), Menu::default());
+    pub fn spawn(
+        ctx: Context,
+        info: Arc<SessionInfo>,
+        history_cache: HistoryCache,
+        interrupt: CancellationToken,
+        keep_alive: KeepAlive,
+    ) {
+        let host = ctx.clone();
+        let id = info.id.clone();
+        let history = history_cache.lock().take();
+        let offered_tools = OfferedTools::default();
         let span = tracing::debug_span!("execution", session = id);
-        let mut execution = Self { ctx, info, interrupt, history, menu, steps: 0, has_asked_for_title: false };
+        let mut execution = Self { ctx, info, interrupt, history, offered_tools, steps: 0, has_asked_for_title: false };
         let task = async move {
             let halt = match hookyard_kernel::plugin::catch(SESSION.scope(id, execution.run())).await {
                 Ok(ended) => {
-                    *memory.lock() = execution.history.take();
+                    *history_cache.lock() = execution.history.take();
                     ended.err()
                 }
                 Err(panic) => Some(Halt::Failed(Failure::new("unknown", format!("the execution {panic}")))),
@@ -101,35 +110,50 @@ impl Execution {
                 Some(_) => (Outcome::Interrupted, None),
             };
             execution.send(Command::End { outcome, error }).await.ok();
-            drop(lease);
+            drop(keep_alive);
         };
         host.state.sessions.executions.spawn_on(task.instrument(span), host.tokio());
     }
 
     async fn run(&mut self) -> Result<(), Halt> {
         self.until_interrupted(self.ctx.ready()).await?;
-        // Without an agent the step fails, after the input has been taken.
+        // An unknown agent is not reported here but by the step, so that the input is taken from the inbox first.
         if let Ok(agent) = self.ctx.agent().get_or_default(self.info.agent.as_deref()).await {
-            let hash = sha1_smol::Sha1::from(cast::instructions(&self.ctx, &agent)).digest().to_string();
-            drop(self.send(Command::Instruct(hash)));
+            let hash = sha1_smol::Sha1::from(target::instructions(&self.ctx, &agent)).digest().to_string();
+            drop(self.send(Command::SetInstructionsHash(hash)));
         }
-        let (mut in_turn, mut has_answered, mut depth) = (false, false, 0);
+        // Whether the model has tool results that it has not been sent yet.
+        let mut in_turn = false;
+        // Whether the model has answered since the `idle` hook last ran.
+        let mut has_answered = false;
+        let mut depth = 0;
         loop {
-            let Answer { info, items, depth: theirs } = self.send(Command::Deliver { between_turns: !in_turn }).await?;
+            let Answer { info, items, depth: sender_depth } =
+                self.send(Command::Deliver { between_turns: !in_turn }).await?;
             self.info = info;
             if !items.is_empty() {
-                depth = theirs;
+                depth = sender_depth;
             }
             if let [InboxItem { id, input: Input::Compaction {}, .. }] = items.as_slice() {
                 at_depth(depth, self.compact(CompactionReason::Manual, Some(id))).await?;
             } else if in_turn || !items.is_empty() {
-                at_depth(depth, async { items.iter().for_each(|item| self.receive(item)) }).await;
-                (in_turn, has_answered) = (at_depth(depth, self.step()).await?, true);
-            } else if std::mem::take(&mut has_answered) {
+                at_depth(depth, async {
+                    for item in &items {
+                        self.receive(item);
+                    }
+                })
+                .await;
+                in_turn = at_depth(depth, self.step()).await?;
+                has_answered = true;
+            } else if has_answered {
+                // The hook may add input, so the inbox is looked at once more.
+                has_answered = false;
                 let mut idle = Idle { session_id: self.info.id.clone(), background: Vec::new(), extra: Object::new() };
                 self.until_interrupted(at_depth(depth, self.ctx.hooks().run(SessionIdle, &mut idle))).await??;
+            } else if self.interrupt.is_cancelled() {
+                return Err(Halt::Interrupted);
             } else {
-                return self.until_interrupted(async {}).await;
+                return Ok(());
             }
         }
     }
@@ -140,25 +164,29 @@ impl Execution {
         if let (Some(history), Some(message)) = (&mut self.history, item.message()) {
             history.push(&message);
         }
-        if let (Input::User(said), None) = (&item.input, &self.info.title)
-            && !std::mem::replace(&mut self.has_asked_for_title, true)
+        if let Input::User(content) = &item.input
+            && self.info.title.is_none()
+            && !self.has_asked_for_title
         {
-            title::spawn(&self.ctx, self.info.clone(), &said.text);
+            self.has_asked_for_title = true;
+            title::spawn(&self.ctx, self.info.clone(), &content.text);
         }
     }
 
-    /// The history for the cast's model.
-    async fn history(&mut self, cast: &Cast) -> Result<&History, Error> {
-        let history = match self.history.take().filter(|history| history.is_for(&cast.model)) {
+    /// The history for this model. It is read from the store unless it is cached.
+    async fn history(&mut self, target: &RequestTarget) -> Result<&History, Error> {
+        let history = match self.history.take().filter(|history| history.is_for(&target.model)) {
             Some(history) => history,
-            None => History::load(&self.ctx, &self.info.id, &cast.model).await?,
+            None => History::load(&self.ctx, &self.info.id, &target.model).await?,
         };
         Ok(self.history.insert(history))
     }
 
     /// Adds a finished message. Nothing that follows depends on its being stored, so that is not waited for.
     fn append(&mut self, message: SessionMessage) {
-        self.history.iter_mut().for_each(|history| history.push(&message));
+        if let Some(history) = &mut self.history {
+            history.push(&message);
+        }
         drop(self.send(Command::Record { message: message.into(), durably: false }));
     }
 
@@ -170,13 +198,13 @@ impl Execution {
         self.ctx.session().send(&self.info.id, command)
     }
 
-    fn announce(&self, event: &str, data: impl FnOnce() -> Value) {
-        announce(&self.ctx, &self.info.id, event, data);
+    fn publish(&self, event: &str, data: impl FnOnce() -> Value) {
+        publish(&self.ctx, &self.info.id, event, data);
     }
 
     /// Publishes an event about one answer.
-    fn announce_step(&self, message_id: &str, event: &str, data: impl FnOnce() -> Value) {
-        self.announce(event, || {
+    fn publish_for_step(&self, message_id: &str, event: &str, data: impl FnOnce() -> Value) {
+        self.publish(event, || {
             let mut data = data();
             data["assistantMessageID"] = message_id.into();
             data

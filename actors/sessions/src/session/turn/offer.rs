@@ -14,14 +14,15 @@ use crate::session::SessionInfo;
 
 type Entries = Shared<IndexMap<String, OfferedTool>>;
 
-/// The tools that may be offered. While they stay the same so do the entries, and workers are not sent them again.
+/// The tools that may be offered. While the tools stay the same, the entries are reused, so that workers are not sent
+/// them again.
 #[derive(Default)]
-pub(super) struct Menu {
+pub(super) struct OfferedTools {
     allowed: Arc<Toolset>,
     entries: Entries,
 }
 
-impl Menu {
+impl OfferedTools {
     /// Offers the tools that the rules do not deny outright.
     pub fn offer(&mut self, tools: &Toolset, agent: &Agent, session: &SessionInfo) -> Entries {
         let rules = || agent.permissions.iter().chain(session.permissions.iter().flatten());
@@ -37,17 +38,23 @@ impl Menu {
 
     /// Drops the entries that hooks invented, and gives the tools behind the rest.
     ///
-    /// An entry under a new name that is just like one that has gone was moved there, which renames its tool.
-    pub fn settle(&self, entries: &mut Entries) -> Arc<Toolset> {
+    /// If an entry has a new name and equals one that has gone, a hook has moved it. The tool then has the new name.
+    pub fn resolve(&self, entries: &mut Entries) -> Arc<Toolset> {
         if entries.number() == self.entries.number() {
             return self.allowed.clone();
         }
         let mut gone: Vec<_> = self.allowed.tools.values().filter(|tool| !entries.contains_key(&tool.id)).collect();
         let mut toolset = Toolset { revision: self.allowed.revision, ..Toolset::default() };
         entries.retain(|name, entry| {
-            let moved = || gone.iter().position(|tool| self.entries[&tool.id] == *entry).map(|at| gone.remove(at));
-            let tool = self.allowed.tools.get(name).or_else(moved);
-            tool.map(|tool| toolset.tools.insert(name.clone(), tool.clone())).is_some()
+            let tool = match self.allowed.tools.get(name) {
+                Some(tool) => tool,
+                None => match gone.iter().position(|tool| self.entries[&tool.id] == *entry) {
+                    Some(at) => gone.remove(at),
+                    None => return false,
+                },
+            };
+            toolset.tools.insert(name.clone(), tool.clone());
+            true
         });
         Arc::new(toolset)
     }

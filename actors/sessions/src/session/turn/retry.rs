@@ -26,7 +26,7 @@ pub(super) struct Retries {
     timeouts: u32,
 }
 
-/// What the policy makes of a failure.
+/// What the retry policy proposes after a failure.
 pub(super) struct Proposal {
     pub attempt: u32,
     pub is_worthwhile: bool,
@@ -37,7 +37,9 @@ impl Retries {
     /// Counts a failure. There is no proposal after the last attempt, nor for a failure that is not the provider's.
     pub fn propose(&mut self, failure: &ModelFailure) -> Option<Proposal> {
         self.failures += 1;
-        self.timeouts += u32::from(failure.kind == FailureKind::Timeout);
+        if failure.kind == FailureKind::Timeout {
+            self.timeouts += 1;
+        }
         let is_final =
             matches!(failure.kind, FailureKind::Plugin | FailureKind::NoRoute | FailureKind::ContextOverflow);
         if is_final || self.failures >= LAST_ATTEMPT {
@@ -52,7 +54,7 @@ impl Retries {
 }
 
 impl Execution {
-    /// Returns when the call is to be made again, and fails if it is not. The `retry` hook has the last word.
+    /// Returns when the call is to be made again, and fails if it is not. The `retry` hook may overrule the policy.
     pub(super) async fn wait_to_retry(
         &self,
         retries: &mut Retries,
@@ -63,7 +65,8 @@ impl Execution {
         let Some(Proposal { attempt, is_worthwhile, delay }) = retries.propose(&failure) else {
             return Err(failure.into());
         };
-        let decision = RetryDecision { retry: is_worthwhile, delay: is_worthwhile.then_some(delay.as_millis() as f64) };
+        let proposed_ms = if is_worthwhile { Some(delay.as_millis() as f64) } else { None };
+        let decision = RetryDecision { retry: is_worthwhile, delay: proposed_ms };
         let mut event = Retry { error: failure.clone().into(), attempt, decision, call };
         self.until_interrupted(self.ctx.hooks().run(SessionRetry, &mut event)).await??;
         if !event.decision.retry {
@@ -73,7 +76,7 @@ impl Execution {
         let delay = chosen.unwrap_or(delay);
         let at = id::now().saturating_add(delay.as_millis().try_into().unwrap_or(u64::MAX));
         let data = || json!({ "attempt": attempt, "at": at, "error": event.error });
-        self.announce_step(message_id, "session.retry.scheduled", data);
+        self.publish_for_step(message_id, "session.retry.scheduled", data);
         self.until_interrupted(tokio::time::sleep(delay)).await
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::answer::Reader;
 use super::retry::Retries;
-use super::{Cast, Execution, Halt};
+use super::{Execution, Halt, RequestTarget};
 use crate::session::{Assistant, CompactionReason, MessageBody, SessionMessage, Span};
 
 /// The message that a step is making.
@@ -28,14 +28,16 @@ impl Step {
 }
 
 impl Execution {
-    /// Says whether the model has tool results to hear of. However the step ends, each call that it stores has a result.
+    /// Runs one step, and says whether there are tool results to send to the model in another.
+    ///
+    /// However the step ends, each call that it stores has a result.
     pub(super) async fn step(&mut self) -> Result<bool, Halt> {
-        let cast = self.until_interrupted(Cast::of(&self.ctx, &self.info)).await??;
+        let target = self.until_interrupted(RequestTarget::of(&self.ctx, &self.info)).await??;
         self.steps += 1;
-        let is_last = cast.agent.steps.is_some_and(|most| self.steps >= most.get());
-        let mut step = Step { id: id::ascending("msg"), time: Span::begin(), answer: cast.blank_answer() };
+        let is_last = target.agent.steps.is_some_and(|most| self.steps >= most.get());
+        let mut step = Step { id: id::ascending("msg"), time: Span::begin(), answer: target.blank_answer() };
         let outcome = async {
-            let offered = self.ask(&cast, &mut step, is_last).await?;
+            let offered = self.ask(&target, &mut step, is_last).await?;
             self.finish_texts(&mut step).await?;
             self.run_calls(&mut step, offered).await
         };
@@ -45,16 +47,16 @@ impl Execution {
         match &outcome {
             Ok(()) => {
                 let data = || json!({ "finish": finish, "cost": spent.cost, "tokens": spent.tokens });
-                self.announce_step(&id, "session.step.ended", data);
+                self.publish_for_step(&id, "session.step.ended", data);
             }
             Err(halt) => {
                 let error = halt.failure();
                 for call in answer.calls().filter(|call| call.time.completed.is_none()) {
                     let data = || json!({ "id": call.id, "error": error, "executed": false });
-                    self.announce_step(&id, "session.tool.failed", data);
+                    self.publish_for_step(&id, "session.tool.failed", data);
                 }
                 answer.abandon(&error);
-                self.announce_step(&id, "session.step.failed", || json!({ "error": error }));
+                self.publish_for_step(&id, "session.step.failed", || json!({ "error": error }));
             }
         }
         let has_results = answer.calls().next().is_some();
@@ -64,16 +66,18 @@ impl Execution {
     }
 
     /// Gets a whole answer, and gives the tools that the model was offered for it.
-    async fn ask(&mut self, cast: &Cast, step: &mut Step, is_last: bool) -> Result<Arc<Toolset>, Halt> {
-        let (mut retries, mut has_compacted) = (Retries::default(), false);
-        let mut is_full = cast.is_nearly_full(self.history(cast).await?.tokens);
+    async fn ask(&mut self, target: &RequestTarget, step: &mut Step, is_last: bool) -> Result<Arc<Toolset>, Halt> {
+        let mut retries = Retries::default();
+        let mut has_compacted = false;
+        let mut is_full = target.is_nearly_full(self.history(target).await?.tokens);
         loop {
             if is_full {
                 self.compact(CompactionReason::Auto, None).await?;
-                (has_compacted, step.id) = (true, id::ascending("msg"));
+                has_compacted = true;
+                step.id = id::ascending("msg");
             }
             let interrupt = self.interrupt.clone();
-            let attempt = interrupt.run_until_cancelled(self.attempt(cast, step, is_last));
+            let attempt = interrupt.run_until_cancelled(self.attempt(target, step, is_last));
             let failure = match attempt.await.ok_or(Halt::Interrupted)?? {
                 Ok(_) if step.answer.finish == Some(Finish::ContentFilter) => {
                     return Err(Halt::Failed(Failure::new(
@@ -86,32 +90,36 @@ impl Execution {
             };
             is_full = failure.kind == FailureKind::ContextOverflow && !has_compacted;
             if !is_full {
-                self.wait_to_retry(&mut retries, cast.call(RequestKind::Primary), &step.id, failure).await?;
+                self.wait_to_retry(&mut retries, target.call(RequestKind::Primary), &step.id, failure).await?;
             }
-            step.answer = cast.blank_answer();
+            step.answer = target.blank_answer();
         }
     }
 
     /// Builds the request afresh and makes it. The outer error is not the provider's, so no retry can mend it.
     async fn attempt(
         &mut self,
-        cast: &Cast,
+        target: &RequestTarget,
         step: &mut Step,
         is_last: bool,
     ) -> Result<Result<Arc<Toolset>, ModelFailure>, Error> {
-        let messages = self.history(cast).await?.messages.clone();
-        let mut request = cast.request(RequestKind::Primary, cast.system(&self.ctx), messages);
-        let tools = if is_last || !cast.calls_tools() { Arc::default() } else { self.ctx.tool().snapshot().await? };
-        request.tools = self.menu.offer(&tools, &cast.agent, &self.info);
+        let messages = self.history(target).await?.messages.clone();
+        let mut request = target.request(RequestKind::Primary, target.system(&self.ctx), messages);
+        let tools = if is_last || !target.calls_tools() { Arc::default() } else { self.ctx.tool().snapshot().await? };
+        request.tools = self.offered_tools.offer(&tools, &target.agent, &self.info);
         self.ctx.hooks().run(SessionContext, &mut request).await?;
-        let offered = self.menu.settle(&mut request.tools);
+        let offered = self.offered_tools.resolve(&mut request.tools);
 
-        let announce = |event: &str, data: &dyn Fn() -> Value| self.announce_step(&step.id, event, data);
-        announce(
+        let publish = |event: &str, data: &dyn Fn() -> Value| self.publish_for_step(&step.id, event, data);
+        publish(
             "session.step.started",
-            &|| json!({ "agent": cast.agent.id, "model": cast.model, "started": id::now() }),
+            &|| json!({ "agent": target.agent.id, "model": target.model, "started": id::now() }),
         );
-        let read = Reader::new(&mut step.answer, &announce).read(&self.ctx, cast, request).await;
-        Ok(read.map(|()| offered).inspect(|_| announce("session.step.streamed", &|| json!({}))))
+        let read = Reader::new(&mut step.answer, &publish).read(&self.ctx, target, request).await;
+        if let Err(failure) = read {
+            return Ok(Err(failure));
+        }
+        publish("session.step.streamed", &|| json!({}));
+        Ok(Ok(offered))
     }
 }

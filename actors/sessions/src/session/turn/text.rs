@@ -18,8 +18,13 @@ impl Execution {
             _ => None,
         });
         for (ordinal, text) in texts.enumerate() {
-            let (session_id, message_id) = (self.info.id.clone(), step.id.clone());
-            let mut event = AnswerText { session_id, message_id, ordinal, text: text.clone(), extra: Object::new() };
+            let mut event = AnswerText {
+                session_id: self.info.id.clone(),
+                message_id: step.id.clone(),
+                ordinal,
+                text: text.clone(),
+                extra: Object::new(),
+            };
             self.until_interrupted(self.ctx.hooks().run(SessionText, &mut event)).await??;
             *text = event.text;
         }

@@ -8,7 +8,7 @@ use hookyard_kernel::Error;
 use hookyard_kernel::wire::SharedList;
 
 use super::answer::ask_once;
-use super::{Cast, transcript};
+use super::{RequestTarget, transcript};
 use crate::Context;
 use crate::session::SessionInfo;
 use crate::session::command::Command;
@@ -21,9 +21,10 @@ const MAX_PROMPT: usize = 8 << 10;
 const INSTRUCTIONS: &str = "The user's message opens a conversation. Do not answer it. Reply with a title for the \
     conversation: one line of a few words, in the user's language, without quotation marks.";
 
-/// It is not tried again before the next execution, and its failure is only logged.
+/// Asks for a title in the background. A failure is only logged, and the next execution tries again.
 pub(super) fn spawn(ctx: &Context, session: Arc<SessionInfo>, prompt: &str) {
-    let (own, prompt) = (ctx.clone(), transcript::shorten(prompt, MAX_PROMPT));
+    let own = ctx.clone();
+    let prompt = transcript::shorten(prompt, MAX_PROMPT);
     ctx.tokio().spawn(at_depth(depth(), async move {
         if let Some(Err(error)) = own.closing_token().run_until_cancelled(name(&own, &session, prompt)).await {
             tracing::debug!(session = session.id, "cannot name the session: {error}");
@@ -32,17 +33,21 @@ pub(super) fn spawn(ctx: &Context, session: Arc<SessionInfo>, prompt: &str) {
 }
 
 async fn name(ctx: &Context, session: &SessionInfo, prompt: String) -> Result<(), Error> {
-    let (cast, messages) = (Cast::of(ctx, session).await?, SharedList::from_iter([Message::text(Role::User, prompt)]));
-    let mut request = cast.request(RequestKind::Title, vec![SystemPart::new(INSTRUCTIONS)], messages);
+    let target = RequestTarget::of(ctx, session).await?;
+    let messages = SharedList::from_iter([Message::text(Role::User, prompt)]);
+    let mut request = target.request(RequestKind::Title, vec![SystemPart::new(INSTRUCTIONS)], messages);
     ctx.hooks().run(SessionTitle, &mut request).await?;
     let text = match request {
-        Conversation { result: Some(title), .. } => cast.skip(ctx, RequestKind::Title).await.map(|()| title)?,
+        Conversation { result: Some(title), .. } => {
+            target.skip(ctx, RequestKind::Title).await?;
+            title
+        }
         request => {
-            let generated = ask_once(ctx, &cast, request).await?;
-            ctx.session().send(&session.id, Command::Charge(generated.spent)).await?;
+            let generated = ask_once(ctx, &target, request).await?;
+            ctx.session().send(&session.id, Command::AddUsage(generated.spent)).await?;
             generated.text
         }
     };
     let Some(line) = text.lines().map(str::trim).find(|line| !line.is_empty()) else { return Ok(()) };
-    ctx.session().send(&session.id, Command::Name(line.chars().take(MAX_TITLE).collect())).await.map(drop)
+    ctx.session().send(&session.id, Command::SetTitleIfMissing(line.chars().take(MAX_TITLE).collect())).await.map(drop)
 }

@@ -29,6 +29,7 @@ pub(super) fn shorten(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(bytes / 3), text.ceil_char_boundary(text.len() - bytes * 2 / 3));
+    let head = text.floor_char_boundary(bytes / 3);
+    let tail = text.ceil_char_boundary(text.len() - bytes * 2 / 3);
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

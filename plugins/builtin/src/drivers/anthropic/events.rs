@@ -98,7 +98,7 @@ struct OutputDetails {
 impl Messages {
     pub(super) fn read_event(&mut self, text: &str, answer: &mut Answer) -> Result<(), ModelFailure> {
         match parse(text)? {
-            Event::MessageStart { message } => count(message.usage, answer),
+            Event::MessageStart { message } => update_usage(message.usage, answer),
             Event::ContentBlockStart { index, content_block } => match content_block {
                 Block::Text { text } => answer.text(text.unwrap_or_default()),
                 Block::Thinking { thinking, signature } => {
@@ -123,8 +123,10 @@ impl Messages {
                 answer.end_call(index);
             }
             Event::MessageDelta { delta, usage } => {
-                count(usage, answer);
-                answer.reason = delta.stop_reason.as_deref().map(finish).or(answer.reason);
+                update_usage(usage, answer);
+                if let Some(reason) = &delta.stop_reason {
+                    answer.reason = Some(finish(reason));
+                }
             }
             Event::MessageStop => answer.finish(),
             Event::Error => return Err(ModelFailure::of_event(text)),
@@ -144,8 +146,9 @@ fn finish(reason: &str) -> Finish {
     }
 }
 
-fn count(counts: Option<Counts>, answer: &mut Answer) {
-    let (Some(counts), before) = (counts, answer.usage.unwrap_or_default()) else { return };
+fn update_usage(counts: Option<Counts>, answer: &mut Answer) {
+    let Some(counts) = counts else { return };
+    let before = answer.usage.unwrap_or_default();
     let reasoning =
         counts.output_tokens_details.and_then(|details| details.thinking_tokens).unwrap_or(before.reasoning);
     answer.usage = Some(Usage {

@@ -9,7 +9,7 @@ use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::body::{Dialect, Written};
+use super::body::{EncodingOptions, Written};
 use super::protocol::Protocol;
 
 /// The state of reading one answer.
@@ -41,11 +41,16 @@ impl Protocol for Messages {
     const MARKS_LAST: bool = true;
 
     fn headers(route: &Route) -> Vec<(&'static str, String)> {
-        let credential = route.key.iter().map(|key| match route.is_token {
-            true => ("authorization", format!("Bearer {}", key.expose())),
-            false => ("x-api-key", key.expose().into()),
-        });
-        credential.chain([("anthropic-version", "2023-06-01".into())]).collect()
+        let mut headers = Vec::new();
+        if let Some(key) = &route.key {
+            if route.is_token {
+                headers.push(("authorization", format!("Bearer {}", key.expose())));
+            } else {
+                headers.push(("x-api-key", key.expose().into()));
+            }
+        }
+        headers.push(("anthropic-version", "2023-06-01".into()));
+        headers
     }
 
     fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
@@ -57,8 +62,8 @@ impl Protocol for Messages {
         json!({ "name": name, "description": description, "input_schema": input })
     }
 
-    fn write(message: &Message, dialect: &Dialect) -> Written<Value> {
-        Vec::from_iter(request::write(message, dialect)).into()
+    fn write(message: &Message, encoding: &EncodingOptions) -> Written<Value> {
+        request::write(message, encoding).into()
     }
 
     fn read(&mut self, event: &str, answer: &mut Answer) -> Result<(), ModelFailure> {

@@ -44,7 +44,7 @@ struct Function {
     arguments: Option<String>,
 }
 
-fn some(text: Option<String>) -> Option<String> {
+fn non_empty(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
@@ -58,7 +58,9 @@ impl Chat {
         if event.error.is_some() {
             return Err(ModelFailure::of_event(text));
         }
-        answer.usage = event.usage.map(Into::into).or(answer.usage);
+        if let Some(usage) = event.usage {
+            answer.usage = Some(usage.into());
+        }
         let Some(choice) = event.choices.into_iter().flatten().next() else { return Ok(()) };
         self.read_delta(choice.delta.unwrap_or_default(), answer)?;
         answer.reason = Some(match choice.finish_reason.as_deref() {
@@ -79,27 +81,35 @@ impl Chat {
     }
 
     fn read_delta(&mut self, delta: Delta, answer: &mut Answer) -> Result<(), ModelFailure> {
-        let thoughts = [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
-        if let Some((field, text)) = thoughts.into_iter().find_map(|(field, text)| Some((field, some(text)?))) {
-            self.reasoning_in = Some(field);
+        if let Some(text) = non_empty(delta.reasoning_content) {
+            self.reasoning_in = Some("reasoning_content");
+            answer.reasoning(text);
+        } else if let Some(text) = non_empty(delta.reasoning) {
+            self.reasoning_in = Some("reasoning");
             answer.reasoning(text);
         }
-        if let Some(text) = some(delta.content).or(some(delta.refusal)) {
+        if let Some(text) = non_empty(delta.content).or(non_empty(delta.refusal)) {
             self.end_reasoning(answer);
             answer.text(text);
         }
         for call in delta.tool_calls.into_iter().flatten() {
             self.end_reasoning(answer);
             // Some servers put every call at one index, or at none, and tell them apart by id alone.
-            let (place, id, function) = (call.index.unwrap_or(0), some(call.id), call.function.unwrap_or_default());
-            if answer.open_call(place).is_none_or(|open| id.as_ref().is_some_and(|id| id != open)) {
-                match some(function.name) {
-                    Some(name) => answer.start_call(place, id.unwrap_or_else(|| id::ascending("call")), name),
-                    None if answer.open_call(place).is_some() => {}
+            let index = call.index.unwrap_or(0);
+            let id = non_empty(call.id);
+            let function = call.function.unwrap_or_default();
+            let is_new_call = match answer.open_call(index) {
+                Some(open) => id.as_ref().is_some_and(|id| id != open),
+                None => true,
+            };
+            if is_new_call {
+                match non_empty(function.name) {
+                    Some(name) => answer.start_call(index, id.unwrap_or_else(|| id::ascending("call")), name),
+                    None if answer.open_call(index).is_some() => {}
                     None => return Err(malformed("a tool call has no name")),
                 }
             }
-            answer.arguments(place, function.arguments.unwrap_or_default());
+            answer.arguments(index, function.arguments.unwrap_or_default());
         }
         Ok(())
     }

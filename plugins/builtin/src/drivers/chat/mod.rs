@@ -9,7 +9,7 @@ use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::body::{Dialect, Written};
+use super::body::{EncodingOptions, Written};
 use super::protocol::Protocol;
 
 const OPENAI: &str = "@opencode/ai/providers/openai/chat";
@@ -62,8 +62,8 @@ impl Protocol for Chat {
         json!({ "type": "function", "function": { "name": name, "description": description, "parameters": input } })
     }
 
-    fn write(message: &Message, dialect: &Dialect) -> Written<Value> {
-        request::write(message, dialect)
+    fn write(message: &Message, encoding: &EncodingOptions) -> Written<Value> {
+        request::write(message, encoding)
     }
 
     fn read(&mut self, event: &str, answer: &mut Answer) -> Result<(), ModelFailure> {

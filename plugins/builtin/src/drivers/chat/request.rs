@@ -6,13 +6,16 @@ use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::{Chat, OPENAI};
-use crate::drivers::body::{Dialect, Written};
-use crate::drivers::piece::{self, Piece};
+use crate::drivers::body::{EncodingOptions, Written};
+use crate::drivers::content::{self, ContentItem};
 use crate::drivers::protocol::{Protocol, compatibility, system_text};
 
 pub fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
-    let limit_field = compatibility(&request.route, "maxTokensField").and_then(Value::as_str);
-    if let Some(name) = limit_field.or((request.route.package == OPENAI).then_some("max_completion_tokens"))
+    let mut limit_field = compatibility(&request.route, "maxTokensField").and_then(Value::as_str);
+    if limit_field.is_none() && request.route.package == OPENAI {
+        limit_field = Some("max_completion_tokens");
+    }
+    if let Some(name) = limit_field
         && let Some(limit) = fields.shift_remove("max_tokens")
     {
         fields.insert(name.into(), limit);
@@ -23,28 +26,32 @@ pub fn complete(request: &Request, fields: &mut Object) -> Option<Value> {
     system_text(request).map(|text| json!({ "role": "system", "content": text }))
 }
 
-pub fn write(message: &Message, dialect: &Dialect) -> Written<Value> {
-    let pieces: Vec<_> = message.content.iter().filter_map(|part| Piece::of(part, dialect)).collect();
+pub fn write(message: &Message, encoding: &EncodingOptions) -> Written<Value> {
+    let contents: Vec<_> = message.content.iter().filter_map(|part| ContentItem::of(part, encoding)).collect();
     match message.role {
-        Role::Tool => results(message, dialect),
-        Role::Assistant => Vec::from_iter(assistant(message, piece::joined(&pieces), dialect)).into(),
-        _ if pieces.is_empty() => Vec::new().into(),
-        role => vec![json!({ "role": role, "content": piece::content(&pieces, part) })].into(),
+        Role::Tool => results(message, encoding),
+        Role::Assistant => match assistant(message, content::joined(&contents), encoding) {
+            Some(item) => vec![item].into(),
+            None => Vec::new().into(),
+        },
+        _ if contents.is_empty() => Vec::new().into(),
+        role => vec![json!({ "role": role, "content": content::text_or_parts(&contents, part) })].into(),
     }
 }
 
-fn assistant(message: &Message, text: String, dialect: &Dialect) -> Option<Value> {
+fn assistant(message: &Message, text: String, encoding: &EncodingOptions) -> Option<Value> {
     let calls = Vec::from_iter(message.content.iter().filter_map(|part| {
         let Part::ToolCall { id, name, input, .. } = part else { return None };
-        let function = json!({ "name": name, "arguments": piece::arguments(input).to_string() });
+        let function = json!({ "name": name, "arguments": content::arguments(input).to_string() });
         Some(json!({ "id": id, "type": "function", "function": function }))
     }));
     if text.is_empty() && calls.is_empty() {
         return None;
     }
-    let mut written = json!({ "role": "assistant", "content": (!text.is_empty()).then_some(text) });
-    let thoughts: Vec<_> = message.content.iter().filter_map(|part| piece::reasoning(part, Chat::NAME)).collect();
-    if let Some(field) = dialect.reasoning_field.as_deref().or_else(|| thoughts.first()?.1["field"].as_str()) {
+    let content = if text.is_empty() { Value::Null } else { text.into() };
+    let mut written = json!({ "role": "assistant", "content": content });
+    let thoughts: Vec<_> = message.content.iter().filter_map(|part| content::reasoning(part, Chat::NAME)).collect();
+    if let Some(field) = encoding.reasoning_field.as_deref().or_else(|| thoughts.first()?.1["field"].as_str()) {
         written[field] = thoughts.iter().map(|(text, _)| *text).collect::<String>().into();
     }
     if !calls.is_empty() {
@@ -54,21 +61,23 @@ fn assistant(message: &Message, text: String, dialect: &Dialect) -> Option<Value
 }
 
 /// A tool's message can hold only text, so its files follow in one from the user.
-fn results(message: &Message, dialect: &Dialect) -> Written<Value> {
-    let (mut items, mut files) = (Vec::new(), Vec::new());
+fn results(message: &Message, encoding: &EncodingOptions) -> Written<Value> {
+    let mut items = Vec::new();
+    let mut files = Vec::new();
     for each in &message.content {
         let Part::ToolResult { id, result, .. } = each else { continue };
-        let pieces = Piece::of_result(result, dialect);
-        items.push(json!({ "role": "tool", "tool_call_id": id, "content": piece::joined(&pieces) }));
-        files.extend(pieces.iter().filter(|piece| piece.text().is_none()).map(part));
+        let contents = ContentItem::of_result(result, encoding);
+        items.push(json!({ "role": "tool", "tool_call_id": id, "content": content::joined(&contents) }));
+        files.extend(contents.iter().filter(|item| item.text().is_none()).map(part));
     }
-    Written { items, after_results: (!files.is_empty()).then(|| json!({ "role": "user", "content": files })) }
+    let after_results = if files.is_empty() { None } else { Some(json!({ "role": "user", "content": files })) };
+    Written { items, after_results }
 }
 
-fn part(piece: &Piece<'_>) -> Value {
-    match piece {
-        Piece::Text(text) => json!({ "type": "text", "text": text }),
-        Piece::Image { url } => json!({ "type": "image_url", "image_url": { "url": url } }),
-        Piece::Pdf { url, name } => json!({ "type": "file", "file": { "filename": name, "file_data": url } }),
+fn part(item: &ContentItem<'_>) -> Value {
+    match item {
+        ContentItem::Text(text) => json!({ "type": "text", "text": text }),
+        ContentItem::Image { url } => json!({ "type": "image_url", "image_url": { "url": url } }),
+        ContentItem::Pdf { url, name } => json!({ "type": "file", "file": { "filename": name, "file_data": url } }),
     }
 }

@@ -104,9 +104,11 @@ impl Responses {
         Ok(())
     }
 
-    fn close(&mut self, place: Option<u64>, item: Item, answer: &mut Answer) {
-        let unstreamed = |parts: Option<Vec<Text>>| {
-            parts.into_iter().flatten().filter(|_| !self.has_streamed).filter_map(|part| part.text).collect()
+    fn close(&mut self, index: Option<u64>, item: Item, answer: &mut Answer) {
+        // Text that came in deltas has been passed on already.
+        let unstreamed = |parts: Option<Vec<Text>>| match parts {
+            Some(parts) if !self.has_streamed => parts.into_iter().filter_map(|part| part.text).collect(),
+            _ => String::new(),
         };
         match item {
             Item::Message { content } => answer.text(unstreamed(content)),
@@ -115,12 +117,15 @@ impl Responses {
                 answer.end_reasoning::<Self>(json!({ "id": id, "encrypted_content": encrypted_content }));
             }
             Item::FunctionCall { call_id, name, arguments } => {
-                let place = answer.place_of(&call_id).unwrap_or_else(|| {
-                    let place = place.unwrap_or(u64::MAX);
-                    answer.start_call(place, call_id, name);
-                    place
-                });
-                answer.end_call_with(place, arguments.unwrap_or_default());
+                let index = match answer.index_of(&call_id) {
+                    Some(index) => index,
+                    None => {
+                        let index = index.unwrap_or(u64::MAX);
+                        answer.start_call(index, call_id, name);
+                        index
+                    }
+                };
+                answer.end_call_with(index, arguments.unwrap_or_default());
             }
             Item::Other => {}
         }

@@ -9,7 +9,7 @@ use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::body::{Dialect, Written};
+use super::body::{EncodingOptions, Written};
 use super::protocol::Protocol;
 
 /// The state of reading one answer.
@@ -64,8 +64,8 @@ impl Protocol for Responses {
         json!({ "type": "function", "name": name, "description": description, "parameters": input, "strict": false })
     }
 
-    fn write(message: &Message, dialect: &Dialect) -> Written<Value> {
-        request::write(message, dialect).into()
+    fn write(message: &Message, encoding: &EncodingOptions) -> Written<Value> {
+        request::write(message, encoding).into()
     }
 
     fn read(&mut self, event: &str, answer: &mut Answer) -> Result<(), ModelFailure> {

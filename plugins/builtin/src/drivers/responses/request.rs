@@ -6,57 +6,62 @@ use hookyard_kernel::Object;
 use serde_json::{Value, json};
 
 use super::Responses;
-use crate::drivers::body::Dialect;
-use crate::drivers::piece::{self, Piece};
+use crate::drivers::body::EncodingOptions;
+use crate::drivers::content::{self, ContentItem};
 use crate::drivers::protocol::{Protocol, system_text};
 
 pub fn complete(request: &Request, fields: &mut Object) {
     fields.entry("store").or_insert(false.into());
-    fields.extend(system_text(request).map(|text| ("instructions".into(), text.into())));
+    if let Some(text) = system_text(request) {
+        fields.insert("instructions".into(), text.into());
+    }
 }
 
-pub fn write(message: &Message, dialect: &Dialect) -> Vec<Value> {
+pub fn write(message: &Message, encoding: &EncodingOptions) -> Vec<Value> {
     if let Role::System | Role::User = message.role {
-        let content: Vec<_> = message.content.iter().filter_map(|each| Piece::of(each, dialect)).collect();
-        let item = || json!({ "role": message.role, "content": Vec::from_iter(content.iter().map(part)) });
-        return Vec::from_iter((!content.is_empty()).then(item));
+        let content: Vec<_> = message.content.iter().filter_map(|each| ContentItem::of(each, encoding)).collect();
+        if content.is_empty() {
+            return Vec::new();
+        }
+        let content: Vec<_> = content.iter().map(part).collect();
+        return vec![json!({ "role": message.role, "content": content })];
     }
-    let mut items: Vec<_> = message.content.iter().filter_map(|each| item(each, dialect)).collect();
+    let mut items: Vec<_> = message.content.iter().filter_map(|each| item(each, encoding)).collect();
     // The API refuses reasoning that nothing follows, as an interrupted answer may have.
     while items.pop_if(|last| last["type"] == "reasoning").is_some() {}
     items
 }
 
-fn item(each: &Part, dialect: &Dialect) -> Option<Value> {
+fn item(each: &Part, encoding: &EncodingOptions) -> Option<Value> {
     Some(match each {
         Part::Text { text, .. } if !text.is_empty() => {
             json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
         }
         Part::ToolCall { id, name, input, .. } => {
-            let arguments = piece::arguments(input).to_string();
+            let arguments = content::arguments(input).to_string();
             json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments })
         }
         Part::ToolResult { id, result, .. } => {
-            let output = piece::content(&Piece::of_result(result, dialect), part);
+            let output = content::text_or_parts(&ContentItem::of_result(result, encoding), part);
             json!({ "type": "function_call_output", "call_id": id, "output": output })
         }
         _ => {
-            // An id alone names an item that was never stored.
-            let (text, native) = piece::reasoning(each, Responses::NAME)?;
-            let sealed = native["encrypted_content"].as_str().filter(|sealed| !sealed.is_empty())?;
-            let summary = Vec::from_iter((!text.is_empty()).then(|| json!({ "type": "summary_text", "text": text })));
-            json!({ "type": "reasoning", "id": native["id"], "summary": summary, "encrypted_content": sealed })
+            // The provider stores nothing, so reasoning can be sent back only with its encrypted content.
+            let (text, native) = content::reasoning(each, Responses::NAME)?;
+            let encrypted = native["encrypted_content"].as_str().filter(|encrypted| !encrypted.is_empty())?;
+            let summary = if text.is_empty() { json!([]) } else { json!([{ "type": "summary_text", "text": text }]) };
+            json!({ "type": "reasoning", "id": native["id"], "summary": summary, "encrypted_content": encrypted })
         }
     })
 }
 
-fn part(piece: &Piece<'_>) -> Value {
-    match piece {
-        Piece::Text(text) => json!({ "type": "input_text", "text": text }),
-        Piece::Image { url } => json!({ "type": "input_image", "image_url": url, "detail": "auto" }),
-        Piece::Pdf { url, name } if url.starts_with("data:") => {
+fn part(item: &ContentItem<'_>) -> Value {
+    match item {
+        ContentItem::Text(text) => json!({ "type": "input_text", "text": text }),
+        ContentItem::Image { url } => json!({ "type": "input_image", "image_url": url, "detail": "auto" }),
+        ContentItem::Pdf { url, name } if url.starts_with("data:") => {
             json!({ "type": "input_file", "filename": name, "file_data": url })
         }
-        Piece::Pdf { url, .. } => json!({ "type": "input_file", "file_url": url }),
+        ContentItem::Pdf { url, .. } => json!({ "type": "input_file", "file_url": url }),
     }
 }

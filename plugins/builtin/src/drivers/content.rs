@@ -6,49 +6,49 @@ use hookyard_api::domains::tool::Content;
 use hookyard_api::hook::events::{Part, ToolResultValue};
 use serde_json::{Value, json};
 
-use super::body::Dialect;
+use super::body::EncodingOptions;
 
 /// Something for a model to read. A file's `url` is usually a `data:` URL.
-pub enum Piece<'a> {
+pub enum ContentItem<'a> {
     Text(Cow<'a, str>),
     Image { url: Cow<'a, str> },
     Pdf { url: Cow<'a, str>, name: &'a str },
 }
 
-impl<'a> Piece<'a> {
-    /// The piece for a text or a file. Empty text gives none, since providers refuse it.
-    pub fn of(part: &'a Part, dialect: &Dialect) -> Option<Self> {
+impl<'a> ContentItem<'a> {
+    /// The item for a text or a file. Empty text gives none, since providers refuse it.
+    pub fn of(part: &'a Part, encoding: &EncodingOptions) -> Option<Self> {
         match part {
             Part::Text { text, .. } if !text.is_empty() => Some(Self::Text(text.into())),
             Part::Media { media_type, media, filename, .. } => {
                 // Base64 has no colon.
                 let url =
                     if media.contains(':') { media.into() } else { format!("data:{media_type};base64,{media}").into() };
-                Some(Self::file(media_type, url, filename.as_deref(), dialect))
+                Some(Self::file(media_type, url, filename.as_deref(), encoding))
             }
             _ => None,
         }
     }
 
-    /// The pieces of a tool's result.
-    pub fn of_result(result: &'a ToolResultValue, dialect: &Dialect) -> Vec<Self> {
+    /// The contents of a tool's result.
+    pub fn of_result(result: &'a ToolResultValue, encoding: &EncodingOptions) -> Vec<Self> {
         use ToolResultValue::{Error, Json, Text};
         match result {
             Text(text) | Json(Value::String(text)) | Error(Value::String(text)) => vec![Self::Text(text.into())],
             Json(value) | Error(value) => vec![Self::Text(value.to_string().into())],
             ToolResultValue::Content(parts) => Vec::from_iter(parts.iter().map(|part| match part {
                 Content::Text { text } => Self::Text(text.into()),
-                Content::File { uri, mime, name } => Self::file(mime, uri.into(), name.as_deref(), dialect),
+                Content::File { uri, mime, name } => Self::file(mime, uri.into(), name.as_deref(), encoding),
             })),
         }
     }
 
     /// A file that the model cannot take becomes a note. Sent as it is, it would fail every later request too.
-    fn file(mime: &str, url: Cow<'a, str>, name: Option<&'a str>, dialect: &Dialect) -> Self {
+    fn file(mime: &str, url: Cow<'a, str>, name: Option<&'a str>, encoding: &EncodingOptions) -> Self {
         let name = name.unwrap_or("attachment");
         match mime {
-            "image/png" | "image/jpeg" | "image/gif" | "image/webp" if dialect.images => Self::Image { url },
-            "application/pdf" if dialect.pdfs => Self::Pdf { url, name },
+            "image/png" | "image/jpeg" | "image/gif" | "image/webp" if encoding.images => Self::Image { url },
+            "application/pdf" if encoding.pdfs => Self::Pdf { url, name },
             _ => Self::Text(format!("[{name} was left out: this model cannot read {mime}]").into()),
         }
     }
@@ -59,17 +59,17 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// The texts among the pieces, as one.
-pub fn joined(pieces: &[Piece<'_>]) -> String {
-    pieces.iter().filter_map(Piece::text).collect::<Vec<_>>().join("\n")
+/// The texts among the contents, as one.
+pub fn joined(contents: &[ContentItem<'_>]) -> String {
+    contents.iter().filter_map(ContentItem::text).collect::<Vec<_>>().join("\n")
 }
 
 /// One string if there is only text, which every server takes, and otherwise a list of parts.
-pub fn content(pieces: &[Piece<'_>], part: fn(&Piece<'_>) -> Value) -> Value {
-    if pieces.iter().all(|piece| piece.text().is_some()) {
-        joined(pieces).into()
+pub fn text_or_parts(contents: &[ContentItem<'_>], part: fn(&ContentItem<'_>) -> Value) -> Value {
+    if contents.iter().all(|item| item.text().is_some()) {
+        joined(contents).into()
     } else {
-        pieces.iter().map(part).collect()
+        contents.iter().map(part).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one place where a session's actor is found, started and retired.
+//! The one place where a session's actor is found, started and unloaded.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,25 +11,25 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
-use super::actor::{Letter, SessionActor};
+use super::actor::{CommandRequest, SessionActor};
 use super::command::{Answer, Command};
-use super::{ledger, unknown};
+use super::{storage, unknown};
 use crate::Context;
 
-/// With more actors than this, one retires as soon as it is idle.
-const ROOM: usize = 1024;
+/// With more actors than this, a session is unloaded as soon as it is idle.
+const MAX_RESIDENT: usize = 1024;
 
 /// How long shutdown waits for executions to record that they were interrupted.
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-/// Keeps an actor from retiring. Each letter on its way has one, and so has each execution.
-pub(super) type Lease = Arc<()>;
+/// Keeps a session's actor loaded. Each command on its way to the actor holds one, and so does each execution.
+pub(super) type KeepAlive = Arc<()>;
 
 #[derive(Default)]
-pub(crate) struct Directory {
+pub(crate) struct ActorRegistry {
     /// The thread of the sessions' actors. They read the disk, which must not delay the supervision of plugins.
     thread: Mutex<Thread>,
-    actors: DashMap<String, (Addr<SessionActor>, Lease)>,
+    actors: DashMap<String, (Addr<SessionActor>, KeepAlive)>,
     pub executions: TaskTracker,
 }
 
@@ -42,24 +42,24 @@ enum Thread {
     Stopped,
 }
 
-/// Gives a session a command. That happens when this is called, in the order of the calls, awaited or not.
+/// Sends a session a command. It is sent during this call, so commands keep their order even if nobody awaits them.
 pub(super) fn send(ctx: &Context, id: &str, command: Command) -> impl Future<Output = Result<Answer, Error>> + use<> {
     let (reply, answer) = oneshot::channel();
     match ctx.state.sessions.find_or_start(ctx, id) {
-        Ok((actor, lease)) => actor.do_send(Letter { command, reply, lease }),
+        Ok((actor, keep_alive)) => actor.do_send(CommandRequest { command, reply, keep_alive }),
         Err(error) => drop(reply.send(Err(error))),
     }
     async { answer.await.map_err(closed)? }
 }
 
-impl Directory {
-    fn find_or_start(&self, ctx: &Context, id: &str) -> Result<(Addr<SessionActor>, Lease), Error> {
+impl ActorRegistry {
+    fn find_or_start(&self, ctx: &Context, id: &str) -> Result<(Addr<SessionActor>, KeepAlive), Error> {
         if let Some(known) = self.actors.get(id) {
             return Ok(known.clone());
         }
-        ledger::check_id("ses", id).map_err(|_| unknown(id))?;
+        storage::check_id("ses", id).map_err(|_| unknown(id))?;
         let thread = self.thread()?;
-        let start = || (SessionActor::start_on(&thread, ctx.host(), id.to_owned()), Lease::default());
+        let start = || (SessionActor::start_on(&thread, ctx.host(), id.to_owned()), KeepAlive::default());
         Ok(self.actors.entry(id.into()).or_insert_with(start).clone())
     }
 
@@ -85,7 +85,7 @@ impl Directory {
     /// Waits until the executions, which shutdown interrupts, have been stored.
     pub async fn drain(&self) {
         self.executions.close();
-        tokio::time::timeout(GRACE, self.executions.wait()).await.ok();
+        tokio::time::timeout(SHUTDOWN_GRACE, self.executions.wait()).await.ok();
     }
 
     /// Ends every actor. Later commands fail.
@@ -96,16 +96,18 @@ impl Directory {
         self.actors.clear();
     }
 
-    /// Takes an actor off the list unless it is needed. Leases are given out under the same lock, so no letter is lost.
-    pub fn retire(&self, id: &str) -> bool {
-        self.actors.remove_if(id, |_, (_, lease)| Arc::strong_count(lease) == 1).is_some()
+    /// Removes an actor from the registry, unless something holds its [`KeepAlive`]. Says whether it was removed.
+    ///
+    /// Those are handed out under the same lock, so no command can be sent to an actor that is about to stop.
+    pub fn unload(&self, id: &str) -> bool {
+        self.actors.remove_if(id, |_, (_, keep_alive)| Arc::strong_count(keep_alive) == 1).is_some()
     }
 
     pub fn resident(&self) -> usize {
         self.actors.len()
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.resident() > ROOM
+    pub fn is_over_capacity(&self) -> bool {
+        self.resident() > MAX_RESIDENT
     }
 }

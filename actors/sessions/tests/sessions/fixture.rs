@@ -30,7 +30,8 @@ pub fn says(text: &str) -> Reply {
 /// Calls tools, each given by its name and arguments.
 pub fn calls(calls: &[(&str, &str)]) -> Reply {
     let call = |(at, &(name, arguments)): (usize, &(&str, &str))| {
-        let (id, name) = (format!("call_{at}"), name.to_owned());
+        let id = format!("call_{at}");
+        let name = name.to_owned();
         [
             Chunk::ToolStart { id: id.clone(), name: name.clone() },
             Chunk::ToolEnd { id, name, arguments: arguments.into() },
@@ -43,7 +44,7 @@ pub fn fails(kind: FailureKind) -> Reply {
     vec![Err(kind.because("scripted failure"))]
 }
 
-pub struct Rig {
+pub struct Fixture {
     pub core: Core,
     pub ctx: Context,
     pub folder: Arc<TempDir>,
@@ -57,14 +58,15 @@ pub struct Gate {
     pub open: Notify,
 }
 
-impl Rig {
+impl Fixture {
     /// After its script the model says "ok".
     pub async fn new(script: impl IntoIterator<Item = Reply>) -> Self {
         Self::in_folder(Arc::new(TempDir::new().unwrap()), script).await
     }
 
     pub async fn in_folder(folder: Arc<TempDir>, script: impl IntoIterator<Item = Reply>) -> Self {
-        let (script, requests) = (Mutex::new(VecDeque::from_iter(script)), Arc::new(Mutex::new(Vec::new())));
+        let script = Mutex::new(VecDeque::from_iter(script));
+        let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = requests.clone();
         let driver = Driver::new("scripted", &[], move |request| {
             seen.lock().push(request);
@@ -148,7 +150,7 @@ impl Rig {
 
 pub fn line(message: &SessionMessage) -> String {
     match &message.body {
-        MessageBody::User(said) | MessageBody::Synthetic(said) => said.text.clone(),
+        MessageBody::User(input) | MessageBody::Synthetic(input) => input.text.clone(),
         MessageBody::Assistant(answer) => {
             let calls =
                 answer.calls().map(|call| format!("[{} {}]", call.name, json!(call.state)["status"].as_str().unwrap()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hookyard_api::domains::agent::Agent;
-use hookyard_api::domains::model::Model;
+use hookyard_api::domains::model::{Cost, Model};
 use hookyard_api::hook::events::{Conversation, Message, ModelCall, ModelRef, RequestKind, SystemPart};
 use hookyard_api::llm::{FailureKind, ModelFailure, Usage};
 use hookyard_kernel::Object;
@@ -13,7 +13,7 @@ use crate::Context;
 use crate::session::{Assistant, SessionInfo, Spent};
 
 /// The most tokens that are kept free for the next answer and for a summary.
-const RESERVE: u64 = 20_000;
+const RESERVED_TOKENS: u64 = 20_000;
 
 const NO_MODEL: &str = r#"no model is available; add a provider to opencode.json, as in
 
@@ -27,25 +27,26 @@ const NO_MODEL: &str = r#"no model is available; add a provider to opencode.json
     }
   }"#;
 
-pub struct Cast {
+/// The agent that makes a request, and the model that it goes to.
+pub struct RequestTarget {
     session_id: String,
     pub agent: Arc<Agent>,
     pub model: ModelRef,
-    facts: Arc<Model>,
+    definition: Arc<Model>,
 }
 
 /// The system prompt. It has nothing that changes from step to step, so that providers can cache it.
 pub(super) fn instructions(ctx: &Context, agent: &Agent) -> String {
-    let usual = "You are an assistant that works on the user's project. Use the tools to find things out and to make \
+    let default = "You are an assistant that works on the user's project. Use the tools to find things out and to make \
         changes, and say briefly what you did.";
     format!(
         "{}\n\nThe working directory is {}.",
-        agent.system.as_deref().unwrap_or(usual),
+        agent.system.as_deref().unwrap_or(default),
         ctx.location().directory.display()
     )
 }
 
-impl Cast {
+impl RequestTarget {
     pub async fn of(ctx: &Context, session: &SessionInfo) -> Result<Self, ModelFailure> {
         Self::choose(ctx, &session.id, session.agent.as_deref(), session.model.clone()).await
     }
@@ -62,8 +63,8 @@ impl Cast {
             Some(model) => model,
             None => ctx.model().default().await?.ok_or_else(|| FailureKind::NoRoute.because(NO_MODEL))?.reference(),
         };
-        let facts = ctx.model().get(&model).await.map_err(|error| FailureKind::NoRoute.because(error))?;
-        Ok(Self { session_id: session_id.into(), agent, model, facts })
+        let definition = ctx.model().get(&model).await.map_err(|error| FailureKind::NoRoute.because(error))?;
+        Ok(Self { session_id: session_id.into(), agent, model, definition })
     }
 
     pub fn system(&self, ctx: &Context) -> Vec<SystemPart> {
@@ -77,52 +78,67 @@ impl Cast {
         system: Vec<SystemPart>,
         messages: SharedList<Message>,
     ) -> Conversation<R> {
-        let (tools, options) = Default::default();
-        Conversation { system, messages, tools, options, result: None, call: self.call(kind) }
+        Conversation {
+            system,
+            messages,
+            tools: Default::default(),
+            options: Object::new(),
+            result: None,
+            call: self.call(kind),
+        }
     }
 
     pub(super) fn call(&self, kind: RequestKind) -> ModelCall {
-        let (session_id, agent, model) = (self.session_id.clone(), self.agent.id.clone(), self.model.clone());
-        ModelCall { session_id, agent, model, kind, extra: Object::new() }
+        ModelCall {
+            session_id: self.session_id.clone(),
+            agent: self.agent.id.clone(),
+            model: self.model.clone(),
+            kind,
+            extra: Object::new(),
+        }
     }
 
-    /// Stands for a call that a hook's `result` has made needless. As in OpenCode, `model.request` still runs.
+    /// Used in place of a model call when a hook has supplied the `result`. As in OpenCode, `model.request` still runs.
     pub(super) async fn skip(&self, ctx: &Context, kind: RequestKind) -> Result<(), ModelFailure> {
         ctx.llm().route(&self.call(kind)).await.map(drop)
     }
 
     pub(super) fn blank_answer(&self) -> Assistant {
-        let (agent, model) = (self.agent.id.clone(), self.model.clone());
-        Assistant { agent, model, content: Vec::new(), finish: None, spent: Spent::default(), error: None }
+        Assistant {
+            agent: self.agent.id.clone(),
+            model: self.model.clone(),
+            content: Vec::new(),
+            finish: None,
+            spent: Spent::default(),
+            error: None,
+        }
     }
 
     pub(super) fn calls_tools(&self) -> bool {
-        self.facts.capabilities.tools
+        self.definition.capabilities.tools
     }
 
     /// Whether a context of so many tokens should be compacted before it grows.
     pub(super) fn is_nearly_full(&self, tokens: u64) -> bool {
-        let window = self.facts.limit.input.unwrap_or(self.facts.limit.context);
-        window > 0 && tokens >= window - RESERVE.min(window / 8)
+        let window = self.definition.limit.input.unwrap_or(self.definition.limit.context);
+        window > 0 && tokens >= window - RESERVED_TOKENS.min(window / 8)
     }
 
     /// Prices are per million tokens. Those of the highest tier that the input reaches apply.
     pub(super) fn price(&self, tokens: Usage) -> Spent {
-        let [input, output, reasoning, read, write] =
-            [tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write]
-                .map(|count| count as f64);
-        let reached = self
-            .facts
-            .cost
-            .iter()
-            .filter(|cost| cost.tier.as_ref().is_none_or(|tier| input + read + write > tier.size as f64));
-        let cost = reached.max_by_key(|cost| cost.tier.as_ref().map(|tier| tier.size)).map_or(0.0, |cost| {
-            (input * cost.input
-                + (output + reasoning) * cost.output
-                + read * cost.cache.read
-                + write * cost.cache.write)
-                / 1e6
-        });
+        let input = tokens.input as f64;
+        let output = tokens.output as f64 + tokens.reasoning as f64;
+        let read = tokens.cache.read as f64;
+        let write = tokens.cache.write as f64;
+        let is_reached =
+            |prices: &&Cost| prices.tier.as_ref().is_none_or(|tier| input + read + write > tier.size as f64);
+        let tier_size = |prices: &&Cost| prices.tier.as_ref().map(|tier| tier.size);
+        let Some(prices) = self.definition.cost.iter().filter(is_reached).max_by_key(tier_size) else {
+            return Spent { cost: 0.0, tokens };
+        };
+        let cost =
+            (input * prices.input + output * prices.output + read * prices.cache.read + write * prices.cache.write)
+                / 1e6;
         Spent { cost: if cost.is_finite() { cost } else { 0.0 }, tokens }
     }
 }

@@ -1,4 +1,6 @@
-//! How sessions lie in the store. Each message has a key of its own, so a step writes the same however long the past.
+//! How sessions are laid out in the store.
+//!
+//! Each message has a key of its own, so what a step writes does not grow with the length of the history.
 //!
 //! | Key | Value |
 //! |---|---|
@@ -41,12 +43,12 @@ pub(super) struct Head {
     pub admitted: u64,
     /// The hash of the last system prompt.
     pub instructions: Option<String>,
-    /// Whether a replica that takes the session over is to set it going.
-    #[serde(default)]
-    pub goes_on: bool,
+    /// Whether a replica that takes the session over should resume its work.
+    #[serde(default, rename = "goes_on")]
+    pub should_resume: bool,
 }
 
-/// Ids go into keys, so one must not be able to reach into the keys of another.
+/// Checks an id. Ids are part of keys, so an id with a `/` in it could name another session's keys.
 pub(super) fn check_id(prefix: &str, id: &str) -> Result<(), Error> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
     if id.starts_with(prefix) && id.len() <= MAX_ID && id.bytes().all(is_plain) {
@@ -56,7 +58,8 @@ pub(super) fn check_id(prefix: &str, id: &str) -> Result<(), Error> {
     Err(ErrorKind::Invalid.because(rule))
 }
 
-/// JSON is written to any depth but read to 128 levels, so what is free-form must leave room for the record around it.
+/// Checks that free-form values can be read back. `serde_json` writes any depth but reads only 128 levels, and the
+/// record around a value takes some of those.
 pub(super) fn check_nesting<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), Error> {
     if values.into_iter().all(|value| nests_within(value, MAX_NESTING)) {
         return Ok(());
@@ -100,16 +103,20 @@ pub(super) fn list(parent: Option<&str>) -> String {
 }
 
 /// A session's keys in the lists that it is in.
-pub(super) fn places(info: &SessionInfo) -> Vec<String> {
-    let lists = [None].into_iter().chain(info.parent_id.as_deref().map(Some));
-    lists.map(|parent| format!("{}{:016x}/{}", list(parent), info.time.updated, info.id)).collect()
+pub(super) fn list_keys(info: &SessionInfo) -> Vec<String> {
+    let key_in = |parent| format!("{}{:016x}/{}", list(parent), info.time.updated, info.id);
+    let mut keys = vec![key_in(None)];
+    if let Some(parent) = &info.parent_id {
+        keys.push(key_in(Some(parent.as_str())));
+    }
+    keys
 }
 
 /// Reads what has been committed.
 #[derive(Clone, Copy)]
-pub(super) struct Ledger<'a>(pub &'a Store);
+pub(super) struct StoredSessions<'a>(pub &'a Store);
 
-impl Ledger<'_> {
+impl StoredSessions<'_> {
     pub async fn get<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>, Error> {
         self.0.get(Space::Sessions, key.as_bytes()).await?.map(|json| decode(key.as_bytes(), &json)).transpose()
     }
@@ -138,23 +145,27 @@ impl Ledger<'_> {
         limit: usize,
         is_wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<(String, T)>, Error> {
-        let (after, mut reach) = (after.map(|after| [prefix, after].concat()), limit);
+        let after = after.map(|after| [prefix, after].concat());
+        let after = after.as_deref().map(str::as_bytes);
+        let mut scan_limit = limit;
         loop {
-            let read = self
-                .0
-                .scan_in(order, Space::Sessions, prefix.as_bytes(), after.as_deref().map(str::as_bytes), reach)
-                .await?;
-            let entry = |(key, json): &(Vec<u8>, Bytes)| {
-                Ok((String::from_utf8_lossy(&key[prefix.len()..]).into(), decode(key, json)?))
-            };
-            let found =
-                read.iter().map(entry).filter(|entry| entry.as_ref().map_or(true, |(_, value)| is_wanted(value)));
-            let found = found.take(limit).collect::<Result<Vec<_>, Error>>()?;
-            if found.len() == limit || read.len() < reach {
+            let entries = self.0.scan_in(order, Space::Sessions, prefix.as_bytes(), after, scan_limit).await?;
+            let mut found = Vec::new();
+            for (key, json) in &entries {
+                if found.len() == limit {
+                    break;
+                }
+                let value = decode(key, json)?;
+                if is_wanted(&value) {
+                    found.push((String::from_utf8_lossy(&key[prefix.len()..]).into(), value));
+                }
+            }
+            if found.len() == limit || entries.len() < scan_limit {
                 return Ok(found);
             }
-            // Going on from here would miss a session that has moved to the part already read.
-            reach *= 8;
+            // Scan again from the start. Continuing after the last key would miss a session whose update has moved it
+            // into the part that was already read.
+            scan_limit *= 8;
         }
     }
 
