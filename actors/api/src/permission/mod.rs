@@ -1,5 +1,6 @@
 //! Permissions: the rules decide, the `evaluate` hook may overrule them, and an "ask" waits for a reply.
 
+mod allowances;
 mod path;
 mod protected;
 mod replicas;

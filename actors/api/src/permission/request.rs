@@ -1,7 +1,5 @@
 //! Requests that wait for somebody's reply.
 
-use std::collections::HashMap;
-
 use hookyard_kernel::operation::Wrap;
 use hookyard_kernel::{Error, ErrorKind, id};
 use indexmap::IndexMap;
@@ -11,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::{oneshot, watch};
 
-use super::{Check, Effect, Permissions, Rule};
+use super::allowances::Allowances;
+use super::{Check, Permissions};
 use crate::Operation;
 
 /// A question that has not been answered yet.
@@ -47,23 +46,13 @@ pub struct Responder {
 #[derive(Default)]
 pub(crate) struct Requests {
     pending: Mutex<IndexMap<String, Pending>>,
-    /// What "always" replies have allowed, by session.
-    always: Mutex<HashMap<String, Vec<Allowance>>>,
+    always: Mutex<Allowances>,
     responders: watch::Sender<()>,
 }
 
 struct Pending {
     request: Request,
     answer: oneshot::Sender<(Reply, Option<String>)>,
-}
-
-enum Allowance {
-    Pattern(Rule),
-    /// A resource that was allowed as it is; a `*` in it is no wildcard.
-    Exactly {
-        action: String,
-        resource: String,
-    },
 }
 
 impl<'a> Permissions<'a> {
@@ -89,18 +78,7 @@ impl<'a> Permissions<'a> {
         let Pending { request, answer } = requests.pending.lock().shift_remove(id).ok_or_else(|| not_waiting(id))?;
         let Check { session_id, action, .. } = request.check;
         if reply == Reply::Always {
-            let allowed: Vec<_> = match action.save {
-                Some(save) => save
-                    .iter()
-                    .map(|pattern| Allowance::Pattern(Rule::new(&action.action, pattern, Effect::Allow)))
-                    .collect(),
-                None => action
-                    .resources
-                    .into_iter()
-                    .map(|resource| Allowance::Exactly { action: action.action.clone(), resource })
-                    .collect(),
-            };
-            requests.always.lock().entry(session_id.clone()).or_default().extend(allowed);
+            requests.always.lock().add(&session_id, action);
         }
         self.ctx
             .event()
@@ -111,16 +89,11 @@ impl<'a> Permissions<'a> {
 
     /// Drops what "always" replies have allowed in a session that is gone.
     pub fn forget(self, session_id: &str) {
-        self.requests().always.lock().remove(session_id);
+        self.requests().always.lock().forget(session_id);
     }
 
     pub(super) fn is_always_allowed(self, session_id: &str, action: &str, resource: &str) -> bool {
-        let always = self.requests().always.lock();
-        let Some(allowances) = always.get(session_id) else { return false };
-        allowances.iter().any(|allowance| match allowance {
-            Allowance::Pattern(rule) => rule.matches(action, resource),
-            Allowance::Exactly { action: allowed, resource: on } => allowed == action && on == resource,
-        })
+        self.requests().always.lock().covers(session_id, action, resource)
     }
 
     pub(super) async fn ask(self, check: Check, message: Option<String>) -> Result<(), Error> {
