@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 
 use crate::{Context, permission};
 
-pub use hookyard_store::{Claim, News, ReplicaId, Replicas, Tenure};
+pub use hookyard_store::{Claim, ClaimGuard, Notification, ReplicaId, Replicas};
 
 /// How long to wait before trying again for what another replica holds.
 pub const RETRY: Duration = Duration::from_millis(50);
@@ -76,27 +76,27 @@ pub(crate) struct OpenQuestions(DashMap<u64, oneshot::Sender<Answer>>);
 pub fn join(ctx: &Context, sessions: impl SessionHost) {
     let Some(replicas) = ctx.store().replicas() else { return };
     let _plugins_runtime = ctx.tokio().enter();
-    let mut news = replicas.news();
+    let mut notifications = replicas.notifications();
     let outward = replicas.clone();
     let ctx = ctx.clone();
     ctx.event().forward_to(move |event| send(&*outward, None, &Message::Event(event)));
     tokio::spawn(async move {
-        while let Some(news) = news.next().await {
-            match news {
-                News::Messages(messages) => {
+        while let Some(notification) = notifications.next().await {
+            match notification {
+                Notification::Messages(messages) => {
                     for json in &messages {
                         receive(&ctx, &sessions, &replicas, json);
                     }
                 }
-                News::Gap => ctx.event().relay_gap(),
-                News::Abandoned(name) => {
+                Notification::Gap => ctx.event().relay_gap(),
+                Notification::Abandoned(name) => {
                     if sessions.take_over(&name) {
                         continue;
                     }
                     // Any other name was only a lock, so there is no work to take over. Claiming and releasing it
                     // clears its record.
-                    if let Ok(Claim::Ours(mut tenure)) = replicas.claim(&name).await {
-                        tenure.settle(true);
+                    if let Ok(Claim::Ours(mut guard)) = replicas.claim(&name).await {
+                        guard.set_finished(true);
                     }
                 }
             }
@@ -129,7 +129,7 @@ fn receive(ctx: &Context, sessions: &dyn SessionHost, replicas: &Arc<dyn Replica
             tokio::spawn(async move {
                 tokio::select! {
                     answer = answer => send(&*replicas, Some(from), &Message::Answer { serial, answer }),
-                    _ = replicas.departure(from) => {}
+                    _ = replicas.until_gone(from) => {}
                 }
             });
         }
@@ -159,17 +159,17 @@ fn ask<T: DeserializeOwned>(
     let (asker, answer) = oneshot::channel();
     state.questions.0.insert(serial, asker);
     let pending = scopeguard::guard(state, move |state| drop(state.questions.0.remove(&serial)));
-    let departure = ctx.store().replicas().ok_or_else(|| closed(())).and_then(|replicas| {
+    let until_gone = ctx.store().replicas().ok_or_else(|| closed(())).and_then(|replicas| {
         send(&*replicas, Some(to), &Message::Question { from: replicas.id()?, serial, question });
-        Ok(replicas.departure(to))
+        Ok(replicas.until_gone(to))
     });
     async move {
         let _pending = pending;
-        let departure = departure?;
+        let until_gone = until_gone?;
         tokio::select! {
             biased;
             answer = answer => Payload::default().decode_part(answer.map_err(closed)??.get().as_bytes()).map(Some),
-            gone = departure => gone.map(|()| None),
+            gone = until_gone => gone.map(|()| None),
         }
     }
 }
@@ -207,12 +207,12 @@ pub fn on_other_replicas(ctx: Context, request: Request) -> BoxFuture<'static, R
 }
 
 /// Takes a lock with this name across all replicas, until the result is dropped. It is `None` if there are no replicas.
-pub(crate) async fn lock(ctx: &Context, name: &str) -> Result<Option<Box<dyn Tenure>>, Error> {
+pub(crate) async fn lock(ctx: &Context, name: &str) -> Result<Option<Box<dyn ClaimGuard>>, Error> {
     let Some(replicas) = ctx.store().replicas() else { return Ok(None) };
     loop {
-        if let Claim::Ours(mut tenure) = replicas.claim(name).await? {
-            tenure.settle(true);
-            return Ok(Some(tenure));
+        if let Claim::Ours(mut guard) = replicas.claim(name).await? {
+            guard.set_finished(true);
+            return Ok(Some(guard));
         }
         tokio::time::sleep(RETRY).await;
     }

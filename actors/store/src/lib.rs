@@ -1,7 +1,7 @@
 //! The ordered key-value store under plugins' storage, credentials and sessions.
 //!
-//! A [`Store`] keeps its data in a [`Backend`]. This crate has the one on disk, and the export that moves data between any
-//! two. A backend that several runtimes can share also gives them [`Replicas`].
+//! A [`Store`] keeps its data in a [`Backend`]. This crate has the one on disk, and the export that moves data between
+//! any two. A backend that several runtimes can share also gives them [`Replicas`].
 
 mod archive;
 mod disk;
@@ -11,5 +11,5 @@ mod store;
 
 pub use disk::Durability;
 pub use format::{FORMAT, UPGRADED, check_format, upgrade};
-pub use replicas::{Claim, News, ReplicaId, Replicas, Tenure};
+pub use replicas::{Claim, ClaimGuard, Notification, ReplicaId, Replicas};
 pub use store::{Backend, Entries, Entry, Existing, Found, Order, Space, Store, Write};

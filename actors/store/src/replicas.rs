@@ -14,8 +14,8 @@ pub type ReplicaId = i32;
 
 /// What a store that several runtimes can share does for them.
 pub trait Replicas: Send + Sync + 'static {
-    /// All that this replica is told from now on. It is called once.
-    fn news(&self) -> BoxStream<'static, News>;
+    /// Every notification for this replica from now on. This is called only once.
+    fn notifications(&self) -> BoxStream<'static, Notification>;
 
     /// Queues a message for one replica, or for all others. Messages arrive once each, in the order they were queued.
     fn send(&self, to: Option<ReplicaId>, message: Vec<u8>);
@@ -27,41 +27,42 @@ pub trait Replicas: Send + Sync + 'static {
     fn others(&self) -> BoxFuture<'_, Result<Vec<ReplicaId>, Error>>;
 
     /// Waits until that replica has gone. Fails if this one loses its connection first.
-    fn departure(&self, of: ReplicaId) -> BoxFuture<'static, Result<(), Error>>;
+    fn until_gone(&self, of: ReplicaId) -> BoxFuture<'static, Result<(), Error>>;
 
-    /// Takes a name unless another connected replica has it. That ends any earlier tenure of the name.
+    /// Takes a name unless another connected replica has it. That ends any earlier claim on the name.
     fn claim<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Claim, Error>>;
 }
 
-/// What a replica is told.
-pub enum News {
-    /// What another has sent.
+/// What the store tells a replica.
+pub enum Notification {
+    /// Messages from other replicas.
     Messages(Vec<Vec<u8>>),
     /// Some messages for all replicas were lost.
     Gap,
-    /// The holder of this name has gone without settling it. This is repeated until somebody claims it.
+    /// The holder of this name has gone and left its work unfinished. This is repeated until somebody claims it.
     Abandoned(String),
 }
 
 /// Who has a name.
 pub enum Claim {
-    /// This replica, until the tenure is dropped or lost.
-    Ours(Box<dyn Tenure>),
-    /// Another.
+    /// This replica, until the guard is dropped or lost.
+    Ours(Box<dyn ClaimGuard>),
+    /// Another replica.
     Theirs(ReplicaId),
 }
 
-/// The right to be the only one who works on something.
-pub trait Tenure: Send + Sync {
+/// A claim that this replica holds: while it lasts, no other replica works on that name. Dropping it ends the claim.
+pub trait ClaimGuard: Send + Sync {
     /// The store, where a write is refused once the name has been claimed again.
     fn store(&self) -> &Store;
 
     /// Cancelled when the replica loses its connection, and with it the name.
     fn lost(&self) -> &CancellationToken;
 
-    /// Whether it follows an earlier tenure that may have left work undone.
+    /// Whether it follows an earlier claim that may have left work undone.
     fn is_inherited(&self) -> bool;
 
-    /// Says whether the work may rest. If it may not when the tenure ends, the name is [abandoned](News::Abandoned).
-    fn settle(&mut self, is_settled: bool);
+    /// Says whether the work is finished. If it is not when the claim ends, the name is
+    /// [abandoned](Notification::Abandoned).
+    fn set_finished(&mut self, is_finished: bool);
 }

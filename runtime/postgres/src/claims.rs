@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use hookyard_kernel::Error;
 use hookyard_store::Store;
-use hookyard_store::{Claim, ReplicaId, Tenure};
+use hookyard_store::{Claim, ClaimGuard, ReplicaId};
 use sqlx::postgres::PgListener;
 use sqlx::query_scalar;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ pub(super) struct Fence {
 
 pub(super) struct EndedClaim {
     fence: Fence,
-    is_settled: bool,
+    is_finished: bool,
 }
 
 struct HeldClaim {
@@ -32,10 +32,10 @@ struct HeldClaim {
     store: Store,
     fence: Fence,
     is_inherited: bool,
-    is_settled: bool,
+    is_finished: bool,
 }
 
-impl Tenure for HeldClaim {
+impl ClaimGuard for HeldClaim {
     fn store(&self) -> &Store {
         &self.store
     }
@@ -48,14 +48,14 @@ impl Tenure for HeldClaim {
         self.is_inherited
     }
 
-    fn settle(&mut self, is_settled: bool) {
-        self.is_settled = is_settled;
+    fn set_finished(&mut self, is_finished: bool) {
+        self.is_finished = is_finished;
     }
 }
 
 impl Drop for HeldClaim {
     fn drop(&mut self) {
-        self.connection.ended.lock().push(EndedClaim { fence: self.fence.clone(), is_settled: self.is_settled });
+        self.connection.ended.lock().push(EndedClaim { fence: self.fence.clone(), is_finished: self.is_finished });
     }
 }
 
@@ -72,7 +72,7 @@ impl Connection {
         // This is made before the query. If the database grants the claim but its answer is lost, dropping `held`
         // releases the claim.
         let store = fenced(fence.clone());
-        let mut held = HeldClaim { connection: self.clone(), store, fence, is_inherited: false, is_settled: false };
+        let mut held = HeldClaim { connection: self.clone(), store, fence, is_inherited: false, is_finished: false };
         loop {
             let holder = query_scalar(holder).bind(name).bind(self.id).bind(REPLICA_LOCK);
             if let Some(owner) = self.run(holder.fetch_optional(&self.pool)).await? {
@@ -92,18 +92,18 @@ impl Connection {
         session: &mut PgListener,
         others: &[ReplicaId],
     ) -> sqlx::Result<Vec<String>> {
-        let release = "WITH ended AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) AS _ (name, token, is_settled)),
-            settled AS (DELETE FROM hookyard_claims WHERE (name, token) IN (SELECT name, token FROM ended WHERE is_settled)),
-            unsettled AS (UPDATE hookyard_claims SET owner = 0, token = 0
-                WHERE (name, token) IN (SELECT name, token FROM ended WHERE NOT is_settled))
+        let release = "WITH ended AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) AS _ (name, token, is_finished)),
+            finished AS (DELETE FROM hookyard_claims WHERE (name, token) IN (SELECT name, token FROM ended WHERE is_finished)),
+            unfinished AS (UPDATE hookyard_claims SET owner = 0, token = 0
+                WHERE (name, token) IN (SELECT name, token FROM ended WHERE NOT is_finished))
             SELECT name FROM hookyard_claims WHERE owner <> $4 AND owner <> ALL ($5) ORDER BY random() LIMIT 128";
         let ended = std::mem::take(&mut *self.ended.lock()).into_iter();
-        let (names, tokens, are_settled): (Vec<_>, Vec<_>, Vec<_>) =
-            ended.map(|EndedClaim { fence, is_settled }| (fence.name, fence.token, is_settled)).collect();
+        let (names, tokens, are_finished): (Vec<_>, Vec<_>, Vec<_>) =
+            ended.map(|EndedClaim { fence, is_finished }| (fence.name, fence.token, is_finished)).collect();
         query_scalar(release)
             .bind(names)
             .bind(tokens)
-            .bind(are_settled)
+            .bind(are_finished)
             .bind(self.id)
             .bind(others)
             .fetch_all(session)

@@ -95,7 +95,7 @@ impl Connection {
         self.run(self.schema.replicas_except(self.id, &self.pool)).await
     }
 
-    pub async fn departure(&self, of: ReplicaId) -> Result<(), Error> {
+    pub async fn until_gone(&self, of: ReplicaId) -> Result<(), Error> {
         let mut other_replicas = self.other_replicas.subscribe();
         let gone = async {
             // Skip one heartbeat, because it may have made its list before that replica connected.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use hookyard_kernel::{Error, ErrorKind};
-use hookyard_store::News;
+use hookyard_store::Notification;
 use sqlx::postgres::{PgConnectOptions, PgListener};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -21,15 +21,15 @@ use crate::schema::{self, Outdated};
 /// How often the connection is tested, or tried again, and the other replicas are counted.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
-/// How much news waits for the runtime. Past that, it waits in the database.
-const NEWS: usize = 256;
+/// How many notifications wait for the runtime. Further ones wait in the database.
+const MAX_NOTIFICATIONS: usize = 256;
 
 pub(super) struct Connector {
     options: PgConnectOptions,
     /// `None` until the first attempt has ended.
     state: watch::Sender<Option<Result<Arc<Connection>, Error>>>,
     pub outbox: Outbox,
-    listener: OnceLock<mpsc::Sender<News>>,
+    listener: OnceLock<mpsc::Sender<Notification>>,
     started: Once,
     closing: CancellationToken,
     task: TaskTracker,
@@ -59,11 +59,11 @@ impl Connector {
     }
 
     /// Returns what the other replicas send, and a future that resolves when the store closes.
-    pub fn listen(self: &Arc<Self>) -> (mpsc::Receiver<News>, impl Future<Output = ()> + use<>) {
-        let (listener, news) = mpsc::channel(NEWS);
+    pub fn listen(self: &Arc<Self>) -> (mpsc::Receiver<Notification>, impl Future<Output = ()> + use<>) {
+        let (listener, notifications) = mpsc::channel(MAX_NOTIFICATIONS);
         self.listener.get_or_init(|| listener);
         self.start();
-        (news, self.closing.clone().cancelled_owned())
+        (notifications, self.closing.clone().cancelled_owned())
     }
 
     pub async fn close(&self) {
@@ -158,7 +158,7 @@ impl Connector {
             for name in abandoned.await? {
                 if let Some(listener) = self.listener.get() {
                     // If the channel is full, the next heartbeat finds this claim again.
-                    listener.try_send(News::Abandoned(name)).ok();
+                    listener.try_send(Notification::Abandoned(name)).ok();
                 }
             }
             let next = Instant::now() + HEARTBEAT;

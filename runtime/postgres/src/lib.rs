@@ -28,7 +28,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use hookyard_kernel::Error;
 use hookyard_store::{Backend, Entries, Existing, Found, Order, Space, Store, Write};
-use hookyard_store::{Claim, News, ReplicaId, Replicas};
+use hookyard_store::{Claim, Notification, ReplicaId, Replicas};
 
 use claims::Fence;
 use connector::Connector;
@@ -91,9 +91,13 @@ impl Backend for Postgres {
 }
 
 impl Replicas for Postgres {
-    fn news(&self) -> BoxStream<'static, News> {
-        let (news, closed) = self.connector.listen();
-        futures::stream::unfold(news, async |mut news| Some((news.recv().await?, news))).take_until(closed).boxed()
+    fn notifications(&self) -> BoxStream<'static, Notification> {
+        let (notifications, closed) = self.connector.listen();
+        futures::stream::unfold(notifications, async |mut notifications| {
+            Some((notifications.recv().await?, notifications))
+        })
+        .take_until(closed)
+        .boxed()
     }
 
     fn send(&self, to: Option<ReplicaId>, message: Vec<u8>) {
@@ -108,9 +112,9 @@ impl Replicas for Postgres {
         async { self.connector.connection().await?.others().await }.boxed()
     }
 
-    fn departure(&self, of: ReplicaId) -> BoxFuture<'static, Result<(), Error>> {
+    fn until_gone(&self, of: ReplicaId) -> BoxFuture<'static, Result<(), Error>> {
         let connection = self.connector.current();
-        async move { connection?.departure(of).await }.boxed()
+        async move { connection?.until_gone(of).await }.boxed()
     }
 
     fn claim<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Claim, Error>> {

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use hookyard_kernel::Error;
-use hookyard_store::{News, ReplicaId};
+use hookyard_store::{Notification, ReplicaId};
 use parking_lot::Mutex;
 use sqlx::postgres::PgNotification;
 use sqlx::{query, query_as, query_scalar};
@@ -164,13 +164,13 @@ impl Reader {
     }
 
     /// Passes on all that is new. Cancelling this loses and repeats nothing.
-    pub async fn read(&mut self, connection: &Connection, listener: &mpsc::Sender<News>) -> Result<(), Error> {
+    pub async fn read(&mut self, connection: &Connection, listener: &mpsc::Sender<Notification>) -> Result<(), Error> {
         let page = "SELECT position, ARRAY(
                 SELECT message FROM unnest(recipients, messages) WITH ORDINALITY AS _ (recipient, message, place)
                 WHERE sender <> $2 AND recipient IN (0, $3) ORDER BY place)
             FROM hookyard_events WHERE position > $1 ORDER BY position LIMIT $4";
         if self.caught_up.elapsed() > RETENTION {
-            listener.send(News::Gap).await.ok();
+            listener.send(Notification::Gap).await.ok();
         }
         loop {
             let page = query_as(page).bind(self.position).bind(self.own).bind(connection.id).bind(PAGE);
@@ -178,9 +178,9 @@ impl Reader {
             let is_last = batches.len() < PAGE as usize;
             for (position, mut messages) in batches {
                 if messages.extract_if(.., |message| message.is_empty()).count() > 0 {
-                    listener.send(News::Gap).await.ok();
+                    listener.send(Notification::Gap).await.ok();
                 }
-                listener.send(News::Messages(messages)).await.ok();
+                listener.send(Notification::Messages(messages)).await.ok();
                 self.position = position;
             }
             if is_last {

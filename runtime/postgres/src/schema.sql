@@ -8,7 +8,7 @@ CREATE TABLE hookyard_entries (
   PRIMARY KEY (space, head, digest)
 );
 
--- A claim counts while its owner holds its advisory lock. Each tenure has a token of its own.
+-- A claim counts while its owner holds its advisory lock. Each claim has a token of its own.
 CREATE TABLE hookyard_claims (
   name text PRIMARY KEY,
   owner integer NOT NULL,

@@ -8,7 +8,7 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hookyard_api::hook::events::Delivery;
-use hookyard_api::replica::{self, Claim, ReplicaId, SessionHost, Tenure};
+use hookyard_api::replica::{self, Claim, ClaimGuard, ReplicaId, SessionHost};
 use hookyard_api::storage::Store;
 use hookyard_kernel::{Error, ErrorKind, id};
 use serde::{Deserialize, Serialize};
@@ -32,31 +32,31 @@ const RECENT_MESSAGES: u64 = 32;
 
 /// This replica's claim on a session.
 pub(super) struct Ownership {
-    tenure: Box<dyn Tenure>,
+    guard: Box<dyn ClaimGuard>,
     /// Wakes the actor when the claim is lost, so that it stops the execution.
     _watcher: AbortOnDropHandle<()>,
 }
 
 impl Ownership {
-    fn new(ctx: &Context, id: &str, tenure: Box<dyn Tenure>) -> Self {
-        let lost = tenure.lost().clone();
+    fn new(ctx: &Context, id: &str, guard: Box<dyn ClaimGuard>) -> Self {
+        let lost = guard.lost().clone();
         let host = ctx.host();
         let id = id.to_owned();
         let watcher = ctx.tokio().spawn(async move {
             lost.cancelled().await;
             take_over(&host, &id);
         });
-        Self { tenure, _watcher: AbortOnDropHandle::new(watcher) }
+        Self { guard, _watcher: AbortOnDropHandle::new(watcher) }
     }
 
     /// The store that a session's actor writes to. Under a claim, it refuses writes once the claim is lost.
     pub fn store<'a>(ownership: &'a Option<Self>, ctx: &'a Context) -> &'a Store {
-        ownership.as_ref().map_or(ctx.store(), |ownership| ownership.tenure.store())
+        ownership.as_ref().map_or(ctx.store(), |ownership| ownership.guard.store())
     }
 
     /// If a session that has just been read comes from a replica that left work undone, makes that work due.
     pub async fn resume_if_inherited(&self, record: &mut Record, stored: StoredSessions<'_>) -> Result<(), Error> {
-        if record.head.should_resume && self.tenure.is_inherited() {
+        if record.head.should_resume && self.guard.is_inherited() {
             resume(record, stored).await?;
         }
         Ok(())
@@ -68,7 +68,7 @@ impl Session {
     pub(super) async fn claim_or_forward(&mut self, request: CommandRequest) -> Option<CommandRequest> {
         let Some(replicas) = self.ctx.store().replicas() else { return Some(request) };
         match &self.ownership {
-            Some(ownership) if ownership.tenure.lost().is_cancelled() => self.release(),
+            Some(ownership) if ownership.guard.lost().is_cancelled() => self.release(),
             Some(_) => return Some(request),
             None => {}
         }
@@ -89,8 +89,8 @@ impl Session {
             _ => replicas.claim(&self.id).await,
         };
         match claim {
-            Ok(Claim::Ours(tenure)) => {
-                self.ownership = Some(Ownership::new(&self.ctx, &self.id, tenure));
+            Ok(Claim::Ours(guard)) => {
+                self.ownership = Some(Ownership::new(&self.ctx, &self.id, guard));
                 return Some(request);
             }
             Ok(Claim::Theirs(owner)) => forward(&self.ctx, &self.id, owner, request.command, request.reply),
@@ -103,7 +103,7 @@ impl Session {
     pub(super) fn release(&mut self) {
         self.forget();
         if let Some(mut ownership) = self.ownership.take() {
-            ownership.tenure.settle(false);
+            ownership.guard.set_finished(false);
             for waiter in self.waiters.drain(..) {
                 send_again(&self.ctx, &self.id, Command::Wait, waiter);
             }
@@ -116,14 +116,14 @@ impl Session {
     pub(super) fn update_should_resume(&mut self, answer: &Result<Answer, Error>) {
         let is_running = self.is_busy() && !self.is_interrupted();
         let is_closing = self.ctx.is_closing();
-        let Some(Ownership { tenure, .. }) = &mut self.ownership else { return };
+        let Some(Ownership { guard, .. }) = &mut self.ownership else { return };
         let Some(Record { head, inbox, is_dirty, .. }) = &mut self.record else {
             // A session that does not exist has nothing to resume. One that could not be read may have.
             let is_absent = match answer {
                 Ok(_) => true,
                 Err(error) => error.kind() == ErrorKind::NotFound,
             };
-            tenure.settle(is_absent);
+            guard.set_finished(is_absent);
             return;
         };
         let should_resume = is_running || inbox.has_due() || (is_closing && head.should_resume);
@@ -131,7 +131,7 @@ impl Session {
             head.should_resume = should_resume;
             *is_dirty = true;
         }
-        tenure.settle(!should_resume);
+        guard.set_finished(!should_resume);
     }
 }
 

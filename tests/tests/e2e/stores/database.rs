@@ -1,6 +1,6 @@
 //! PostgreSQL as a store: outages, claims, events and its URL.
 
-use hookyard::replica::{Claim, Tenure};
+use hookyard::replica::{Claim, ClaimGuard};
 use hookyard::{ErrorKind, Runtime};
 use serde_json::json;
 
@@ -18,9 +18,9 @@ async fn becomes_ready(runtime: &Runtime, is_ready: bool) {
     until("readiness changes", async || runtime.readiness().await.is_ok() == is_ready).await;
 }
 
-pub(super) async fn claim(runtime: &Runtime) -> Option<Box<dyn Tenure>> {
+pub(super) async fn claim(runtime: &Runtime) -> Option<Box<dyn ClaimGuard>> {
     match runtime.store().replicas().unwrap().claim("work").await.unwrap() {
-        Claim::Ours(tenure) => Some(tenure),
+        Claim::Ours(guard) => Some(guard),
         Claim::Theirs(_) => None,
     }
 }
