@@ -16,6 +16,9 @@ pub trait Configuration: Send + Sync + 'static {
     /// All that it says, as one object.
     fn merged(&self, layers: &[Object]) -> Result<Object, Error>;
 
+    /// A text that differs whenever what it says does, even if only in the order of keys.
+    fn fingerprint(&self) -> String;
+
     /// The plugins that put it into effect, each with its part of it as options.
     fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error>;
 
@@ -56,7 +59,14 @@ impl Context {
 impl<'a> Config<'a> {
     /// Sets the config. This is for the host, which publishes `config.updated` once a change is in effect.
     pub fn provide(self, config: Arc<dyn Configuration>) {
-        *self.state().base.lock() = Some(config);
+        let before = self.state().base.lock().replace(config.clone());
+        let layers = self.state().layers.lock();
+        // A plugin with a layer applies its copy of the old rules after the new ones, so it must go before they count.
+        if !layers.is_empty() && before.is_some_and(|before| before.fingerprint() != config.fingerprint()) {
+            for (owner, _) in layers.iter() {
+                owner.request_restart();
+            }
+        }
     }
 
     /// Names files and folders that agents need permission to change, besides those of the config.
@@ -102,7 +112,6 @@ impl<'a> Config<'a> {
         let state = self.state();
         let mut layers = self.layers();
         let base = state.base.lock().clone().ok_or_else(|| ErrorKind::Unavailable.because("the host has no config"))?;
-        let changes = ctx.host().event().subscribe_to(["config.updated"]);
         let before = base.plugins(&layers)?;
         layers.push(layer.clone());
         let is_new =
@@ -111,13 +120,11 @@ impl<'a> Config<'a> {
             spec.set_up_within(ctx).await?;
         }
         state.layers.lock().push((ctx.clone(), layer));
+        let now = state.base.lock().clone();
+        if now.is_some_and(|now| !Arc::ptr_eq(&now, &base) && now.fingerprint() != base.fingerprint()) {
+            ctx.request_restart();
+        }
 
-        let restarting = ctx.clone();
-        ctx.spawn(async move {
-            changes.next().await;
-            restarting.request_restart();
-            Ok(())
-        });
         let stopping = ctx.clone();
         ctx.defer(async move {
             let mut layers = stopping.state.config.layers.lock();

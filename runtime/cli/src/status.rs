@@ -96,8 +96,14 @@ fn show(report: &Report, directory: &Path) {
 
     let note = |about: &str, text: &str| print(format_args!("\n{about}:\n  {}", text.replace('\n', "\n  ")));
     for plugin in &report.plugins {
-        plugin.stale.iter().for_each(|why| note(&format!("{} runs its last good version, because", plugin.id), why));
-        plugin.last_cause.iter().for_each(|cause| note(&format!("{} last crashed because", plugin.id), cause));
+        if let Some(why) = &plugin.stale {
+            let is_new = plugin.state == plugin::State::Starting;
+            let what = if is_new { "has not started" } else { "runs its last good version" };
+            note(&format!("{} {what}, because", plugin.id), why);
+        }
+        if let Some(cause) = &plugin.last_cause {
+            note(&format!("{} last crashed because", plugin.id), cause);
+        }
         if plugin.last_cause.is_some() && !plugin.inspection.output.is_empty() {
             note(&format!("{} last printed", plugin.id), &plugin.inspection.output.join("\n"));
         }

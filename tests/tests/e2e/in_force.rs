@@ -242,3 +242,22 @@ async fn a_permission_hook_that_is_late_or_crashes_is_named_whichever_tool_asked
         assert_eq!(blame(shell(&runtime, "build").await), (kind, "approver".into()));
     }
 }
+
+#[tokio::test]
+async fn a_v1_plugins_copy_of_the_old_rules_does_not_outlast_a_new_denial() {
+    let project = Project::new().await;
+    let extends = r#"export const P = async () => ({ config: async (config) => { config.agent = { ...config.agent, helper: { description: "h" } } } })"#;
+    project.write(".opencode/plugins/extends.ts", extends);
+    project.write("hookyard.jsonc", r#"{ "plugins": { "slow": { "optional": true } } }"#);
+    project.write("opencode.json", r#"{ "permission": { "bash": "allow" } }"#);
+    let runtime = project.runtime().supervision(brisk()).watch().start().await.unwrap();
+    shell(&runtime, "build").await.unwrap();
+
+    // The setup that hangs keeps the change as a whole from ending.
+    project.plugin("slow", "await new Promise(() => {})");
+    project.write("opencode.json", r#"{ "permission": { "bash": "deny" } }"#);
+    let denied = until("the shell is denied", async || {
+        shell(&runtime, "build").await.is_err_and(|error| error.kind() == ErrorKind::Rejected)
+    });
+    tokio::time::timeout(Duration::from_secs(30), denied).await.unwrap();
+}

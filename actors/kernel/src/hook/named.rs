@@ -19,6 +19,8 @@ pub struct AnyEvent {
     typed: Box<dyn ErasedEvent>,
     /// The text that it was read from.
     sent: Payload,
+    /// How it would have been written before any stage saw it, if that differs from what was sent.
+    read: Option<Payload>,
 }
 
 /// Watches an event go down a chain.
@@ -55,7 +57,6 @@ pub(super) trait ErasedEvent: Send + Sync {
     fn json(&self) -> Result<Payload, Error>;
     fn read_streams(&mut self) -> BoxFuture<'_, Result<(), Error>>;
     fn duplicate(&self) -> Box<dyn ErasedEvent>;
-    fn hook(&self) -> &dyn ErasedHook;
 }
 
 struct Typed<H: Hook>(H, H::Event);
@@ -125,10 +126,6 @@ impl<H: Hook> ErasedEvent for Typed<H> {
     fn duplicate(&self) -> Box<dyn ErasedEvent> {
         Box::new(Self(self.0, self.1.clone()))
     }
-
-    fn hook(&self) -> &dyn ErasedHook {
-        &self.0
-    }
 }
 
 /// Some hooks, by name.
@@ -171,7 +168,8 @@ impl NamedHook {
         }
         let typed =
             self.0.parse(&json).map_err(|error| error.within(format_args!("malformed {} event", self.name())))?;
-        Ok(AnyEvent { typed, sent: json })
+        let read = Some(typed.json()?).filter(|read| read.json != json.json);
+        Ok(AnyEvent { typed, sent: json, read })
     }
 
     /// The plugin of each stage, in order.
@@ -225,13 +223,7 @@ impl AnyEvent {
     /// The event as plain JSON. What no stage edited is written as it was sent.
     pub fn to_json(&self) -> Result<Payload, Error> {
         let edited = self.typed.json()?;
-        if edited.json == self.sent.json {
-            return Ok(edited);
-        }
-        let read = self.typed.hook().parse(&self.sent)?.json()?;
-        if read.json == self.sent.json {
-            return Ok(edited);
-        }
+        let Some(read) = &self.read else { return Ok(edited) };
         let restored = restore(self.sent.text()?, read.text()?, edited.text()?);
         Ok(restored.map_err(|error| ErrorKind::Invalid.because(error))?.into_bytes().into())
     }
@@ -239,6 +231,6 @@ impl AnyEvent {
 
 impl Clone for AnyEvent {
     fn clone(&self) -> Self {
-        Self { typed: self.typed.duplicate(), sent: self.sent.clone() }
+        Self { typed: self.typed.duplicate(), sent: self.sent.clone(), read: self.read.clone() }
     }
 }

@@ -62,6 +62,10 @@ impl Configuration for Provided {
         Ok(merged)
     }
 
+    fn fingerprint(&self) -> String {
+        json!(self.config.layers().collect::<Vec<_>>()).to_string()
+    }
+
     fn plugins(&self, layers: &[Object]) -> Result<Vec<Spec>, Error> {
         let plugins = self.config.with(layers).and_then(|mut config| {
             let builder = Builder::default().environment(config.environment.clone());
