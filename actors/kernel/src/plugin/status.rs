@@ -41,7 +41,7 @@ pub struct Inspection {
     pub flavour: String,
     /// Its process, if it has one of its own.
     pub pid: Option<u32>,
-    /// The resident memory of that process.
+    /// The resident memory of that process and its children.
     pub memory_bytes: Option<u64>,
     /// The processor time that process has used.
     pub cpu_ms: Option<u64>,
