@@ -80,3 +80,19 @@ async fn json_from_a_worker_that_is_too_dense_is_refused_unparsed() {
     assert_eq!(send(&runtime, "store").await.unwrap(), "too_large");
     assert_eq!(status(&runtime, "dense").restarts, 0);
 }
+
+#[tokio::test]
+async fn a_transform_may_write_a_catalog_that_is_denser_than_an_event_may_be() {
+    let project = Project::new().await;
+    project.plugin(
+        "bulk",
+        r#"const { Model, Provider } = await import("@opencode/plugin")
+    const id = Provider.ID.make("bulk")
+    const info = { ...Provider.Info.empty(id), activation: "enabled", package: "@opencode/ai/providers/openai-compatible" }
+    const models = Array.from({ length: 6000 }, (_, n) => Model.Info.default(id, Model.ID.make(`m${n}`)))
+    await ctx.provider.transform((editor) => editor.add({ info, models }))"#,
+    );
+    let runtime = project.runtime().start().await.unwrap();
+    let models = runtime.model().list().await.unwrap();
+    assert_eq!(models.iter().filter(|model| model.provider_id == "bulk").count(), 6000);
+}

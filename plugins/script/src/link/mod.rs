@@ -124,6 +124,7 @@ pub(crate) struct Pending<'a> {
     answer: oneshot::Receiver<Answer>,
     /// The attachments of the call. The answer refers to their lists instead of repeating unchanged items.
     sent: &'a [Attachment],
+    is_transform: bool,
 }
 
 /// Why a call was not sent.
@@ -207,7 +208,7 @@ impl Link {
             state.is_watched = true;
             self.call_waits.notify_one();
         }
-        Ok(Pending { link: self, id, answer, sent: &input.attachments })
+        Ok(Pending { link: self, id, answer, sent: &input.attachments, is_transform: target.starts_with(b"transform") })
     }
 
     fn send(&self, verb: Verb, id: u64, payload: &Payload) {
@@ -351,8 +352,9 @@ impl Pending<'_> {
     }
 
     fn read(&self, Answer { frame, attachments }: Answer) -> Result<Payload, Error> {
-        let payload =
-            Payload { json: derived::json_of(frame.body)?, attachments: handles::resolve(attachments, self.sent)? };
+        // A transform's writes are not limited like an event, since a catalog of many thousand models is too dense.
+        let json = if self.is_transform { frame.body } else { derived::json_of(frame.body)? };
+        let payload = Payload { json, attachments: handles::resolve(attachments, self.sent)? };
         if frame.verb == Verb::Ok { Ok(payload) } else { Err(payload.decode()?) }
     }
 }

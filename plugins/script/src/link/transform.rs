@@ -48,7 +48,6 @@ impl ScriptTransform {
     /// Applies a batch of reads and writes, and gives the frame that answers it.
     fn answer(&self, batch: Frame, editor: &mut dyn Drafts) -> Result<BytesMut, Error> {
         let attachments = self.link.receive(&batch.attachments).map_err(|error| ErrorKind::Invalid.because(error))?;
-        frame::check_cost(&batch.body)?;
         let wants_no_answer = batch.id == 0;
         let (verb, answer) =
             match editor.apply(&Payload { json: batch.body, attachments: handles::resolve(attachments, &[])? }) {
