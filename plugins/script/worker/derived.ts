@@ -1,10 +1,7 @@
 // Keeping digits and key order in what a tool hands on or returns. The host's `link::derived` module has the format.
 import { editsToMake } from "./edits.ts"
-import { Snapshot } from "./snapshot.ts"
+import { MAY_CHANGE_IN_JAVASCRIPT, Snapshot } from "./snapshot.ts"
 import { collecting, encode, finish, type Encoded } from "./values.ts"
-
-/** Matches an integer that may be rounded, a number such as `1.0`, and a key that looks like an integer. */
-const MAY_CHANGE_IN_JAVASCRIPT = /[:,[]-?(?:\d{16}|\d+\.0[,}\]])|"\d+":/
 
 /** How many of the values that a tool was sent are remembered: its input, and the latest results of its calls. */
 const VALUES_KEPT = 8

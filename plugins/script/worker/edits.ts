@@ -1,7 +1,7 @@
 // Finding what a plugin changed in a value. The host's `wire::edit` module describes the edits, and makes them.
 import { CANDIDATES, likeness, originsOf, type Origins } from "./origins.ts"
 import { positionsOf } from "./positions.ts"
-import { Snapshot, mayBeRounded, placesIn, pointerStep, sourceOf, type Place } from "./snapshot.ts"
+import { MAY_CHANGE_IN_JAVASCRIPT, Snapshot, mayBeRounded, placesIn, pointerStep, sourceOf, type Place } from "./snapshot.ts"
 import type { Change, Edit } from "./types.ts"
 
 type Fields = Record<string, unknown>
@@ -10,9 +10,15 @@ type Key = string | number
 /** The host reads no JSON that is nested more deeply. */
 const MAX_DEPTH = 127
 
-/** The edits that turn the object in `before` into what `JSON.stringify` would make of `after`. */
-export function editsOf(before: Snapshot, after: object): Edit[] {
-  const comparison = new Comparison(before, after)
+/** Up to this length, sending a moved value again costs less than finding where it came from. */
+const SHORT_TEXT = 64 << 10
+
+/**
+ * The edits that turn the object in `before` into what `JSON.stringify` would make of `after`.
+ * `text` is the JSON that `before` was parsed from, if it is at hand.
+ */
+export function editsOf(before: Snapshot, after: object, text?: string): Edit[] {
+  const comparison = new Comparison(before, after, text)
   comparison.compareObject(before, after as Fields)
   return comparison.edits
 }
@@ -34,11 +40,20 @@ class Comparison {
   private places: Map<unknown, Place[]> | undefined
   /** The first few places that hold an object. */
   private objects: Place[] | undefined
+  private needsCopies: boolean | undefined
 
   constructor(
     private readonly root: Snapshot,
     private readonly edited: object,
+    private readonly text?: string,
   ) {}
+
+  /** Whether moved values must be copied by the host. Most events are short, and JavaScript changes nothing in them. */
+  private looksForMoves(): boolean {
+    const { text } = this
+    this.needsCopies ??= text === undefined || text.length > SHORT_TEXT || MAY_CHANGE_IN_JAVASCRIPT.test(text)
+    return this.needsCopies
+  }
 
   compareObject(before: Snapshot, after: Fields): void {
     const oldKeys = before.keys as string[]
@@ -133,9 +148,8 @@ class Comparison {
     if (!(member instanceof Snapshot) || !isContainer(value)) return this.put(key, value)
     // Another object of the same kind is taken for an edited copy, unless it is known to come from elsewhere.
     const isOther = value !== member.source
-    if (isOther && (Array.isArray(value) === Boolean(member.keys) || this.placeOf(value, key))) {
-      return this.put(key, value)
-    }
+    if (isOther && Array.isArray(value) === Boolean(member.keys)) return this.put(key, value)
+    if (isOther && this.looksForMoves() && this.placeOf(value, key)) return this.put(key, value)
     this.enter(key)
     if (Array.isArray(value)) this.compareArray(member, value)
     else this.compareObject(member, value as Fields)
@@ -160,6 +174,7 @@ class Comparison {
   /** If the host has this value somewhere, has it copied from there, so that it keeps its digits and its order. */
   private copyIfKnown(key: Key, value: unknown): boolean {
     if (!isContainer(value) && !mayBeRounded(value)) return false
+    if (!this.looksForMoves()) return false
     const place = this.placeOf(value, key) ?? this.placeOfOriginal(value)
     if (!place) return false
     this.add(key, { copy: place.pointer })

@@ -42,6 +42,9 @@ export const sourceOf = (member: unknown): unknown => (member instanceof Snapsho
 export const mayBeRounded = (value: unknown): value is number =>
   typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER
 
+/** Matches an integer that may be rounded, a number such as `1.0` or `1e16`, and a key that looks like an integer. */
+export const MAY_CHANGE_IN_JAVASCRIPT = /[:,[]-?(?:\d{16}|\d+\.0[,}\]]|[\d.]+e)|"\d+":/
+
 /** A key as a step of a JSON Pointer. */
 export function pointerStep(key: string | number): string {
   const needsEscapes = typeof key === "string" && (key.includes("~") || key.includes("/"))

@@ -84,7 +84,7 @@ class Crossing {
   private began = 0
 
   constructor(
-    frame: Frame,
+    private readonly frame: Frame,
     private readonly route: Route,
     private readonly task: Task,
   ) {
@@ -122,7 +122,7 @@ class Crossing {
   private encodeEdits(): Encoded {
     const edited = this.toWire ? this.toWire() : this.event
     const attachments: unknown[] = []
-    const edits = collecting(attachments, () => editsOf(this.sent, edited))
+    const edits = collecting(attachments, () => editsOf(this.sent, edited, this.frame.body))
     return edits.length === 0 ? UNCHANGED : finish(JSON.stringify(edits), attachments)
   }
 
