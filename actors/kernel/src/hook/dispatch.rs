@@ -23,6 +23,7 @@ pub const MAX_DEPTH: u32 = 16;
 tokio::task_local!(static DEPTH: u32);
 
 /// How many chains the current task is inside.
+#[inline]
 pub fn depth() -> u32 {
     DEPTH.try_with(|depth| *depth).unwrap_or(0)
 }
@@ -82,12 +83,17 @@ impl<'a, H: Hook> Call<'a, H> {
         }
         let began = self.timed.then(Instant::now);
         let depth = depth() + 1;
+        let wants_spans = wants_spans();
         let outcome = if depth > MAX_DEPTH {
             Err(ErrorKind::Errored.because(format!("{} was entered from within {MAX_DEPTH} hooks", H::NAME)))
         } else {
-            let span = tracing::debug_span!("hook", hook = H::NAME);
             // Pinned here, the future is not copied into each wrapper.
-            at_depth(depth, pin!(self.walk(chain, event))).instrument(span).await
+            let walk = pin!(self.walk(chain, event, wants_spans));
+            if wants_spans {
+                at_depth(depth, walk).instrument(tracing::debug_span!("hook", hook = H::NAME)).await
+            } else {
+                at_depth(depth, walk).await
+            }
         };
         began.inspect(|began| chain.meter.record(began.elapsed()));
         outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
@@ -104,7 +110,7 @@ impl<'a, H: Hook> Call<'a, H> {
         outcome.inspect_err(|error| chain.meter.count_outcome(error.kind()))
     }
 
-    async fn walk(&mut self, chain: &Chain<H>, event: &mut H::Event) -> Result<(), Error> {
+    async fn walk(&mut self, chain: &Chain<H>, event: &mut H::Event, wants_spans: bool) -> Result<(), Error> {
         let snapshot = match chain.open() {
             Some(snapshot) => snapshot,
             None => Box::pin(chain.admit(self.caller)).await?,
@@ -112,7 +118,7 @@ impl<'a, H: Hook> Call<'a, H> {
         if let Some(passage) = &mut self.passage {
             passage.in_force = snapshot.in_force.clone();
         }
-        let is_watched = self.timed || self.passage.is_some() || wants_spans();
+        let is_watched = self.timed || self.passage.is_some() || wants_spans;
         let mut at = if is_watched { 0 } else { run_inline(&snapshot.stages, event).await? };
         if at < snapshot.stages.len() {
             at = self.run_stages(&snapshot.stages, at, event).await?;

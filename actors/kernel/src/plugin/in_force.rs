@@ -77,7 +77,12 @@ impl InForce {
 
     /// Whether the required plugins at a site differ from those in `other`, in their versions or their order.
     pub fn differs_at(&self, other: &Self, site: Site) -> bool {
-        self.number != other.number && self.versions_at(site).ne(other.versions_at(site))
+        // Comparing addresses is far cheaper than asking each instance where it is.
+        let has_same_instances = || self.required.iter().map(Arc::as_ptr).eq(other.required.iter().map(Arc::as_ptr));
+        if self.number == other.number || has_same_instances() {
+            return false;
+        }
+        self.versions_at(site).ne(other.versions_at(site))
     }
 
     fn versions_at(&self, site: Site) -> impl Iterator<Item = Version> {

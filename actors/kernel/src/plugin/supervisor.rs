@@ -21,11 +21,13 @@ use crate::hub::Hub;
 use crate::planner::{self, HoldKind, Lifetime, Plan, Planner, Report, RunId, Step};
 use crate::{Error, ErrorKind};
 
+pub(super) type Children = IndexMap<Arc<str>, Child, foldhash::fast::RandomState>;
+
 pub(crate) struct Supervisor {
     hub: Arc<Hub>,
     planner: Planner,
     /// The wanted plugins in their order, and then those that are leaving.
-    pub(super) children: IndexMap<Arc<str>, Child>,
+    pub(super) children: Children,
     published: Plan,
     waiters: Vec<Waiter>,
     /// The planner's time is counted from here.
@@ -127,7 +129,7 @@ impl Supervisor {
         Self {
             hub,
             planner: Planner::default(),
-            children: IndexMap::new(),
+            children: Children::default(),
             published: Plan::default(),
             waiters: Vec::new(),
             epoch: Instant::now(),

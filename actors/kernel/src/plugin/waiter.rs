@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use tokio::sync::oneshot;
 
 use super::child::Child;
+use super::supervisor::Children;
 use super::{Control, State};
 use crate::error::closed;
 use crate::planner::{Lifetime, Planner, RunId};
@@ -30,7 +30,7 @@ pub(super) enum Goal {
 
 impl Goal {
     /// The answer for the caller, once there is one.
-    pub fn outcome(&self, planner: &Planner, children: &IndexMap<Arc<str>, Child>) -> Option<Result<(), Error>> {
+    pub fn outcome(&self, planner: &Planner, children: &Children) -> Option<Result<(), Error>> {
         if let Some((plugin, cause)) = planner.start_failure() {
             return Some(Err(ErrorKind::Crashed.because(cause).by(&plugin)));
         }
