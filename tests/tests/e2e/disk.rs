@@ -191,11 +191,20 @@ async fn a_full_disk_gives_a_clear_error_and_loses_nothing() {
     assert_eq!(put(&server, "more", 10).await.unwrap().status(), 200);
 }
 
-/// Never write this fixture anew: it stands for what users have stored.
 #[tokio::test]
 async fn a_store_written_in_format_1_opens_whole() {
+    assert_opens_whole("store-1.tar.gz").await;
+}
+
+#[tokio::test]
+async fn a_store_written_in_format_2_opens_whole() {
+    assert_opens_whole("store-2.tar.gz").await;
+}
+
+/// Never write these fixtures anew: they stand for what users have stored.
+async fn assert_opens_whole(fixture: &str) {
     let project = Project::new().await;
-    let fixture = crate::project::repository().join("tests/fixtures/store-1.tar.gz");
+    let fixture = crate::project::repository().join("tests/fixtures").join(fixture);
     assert!(project.program("tar").arg("xzf").arg(fixture).status().await.unwrap().success());
     let (runtime, ctx) = open(&project.dir.join("store")).await;
     let values = json!({ "": null, "nested": { "list": [1, 2.5, true] }, "ключ/🔑": "värde" });
