@@ -1,7 +1,15 @@
 // Finding what a plugin changed in a value. The host's `wire::edit` module describes the edits, and makes them.
 import { CANDIDATES, likeness, originsOf, type Origins } from "./origins.ts"
 import { positionsOf } from "./positions.ts"
-import { MAY_CHANGE_IN_JAVASCRIPT, Snapshot, mayBeRounded, placesIn, pointerStep, sourceOf, type Place } from "./snapshot.ts"
+import {
+  MAY_CHANGE_IN_JAVASCRIPT,
+  Snapshot,
+  mayBeRounded,
+  placesIn,
+  pointerStep,
+  sourceOf,
+  type Place,
+} from "./snapshot.ts"
 import type { Change, Edit } from "./types.ts"
 
 type Fields = Record<string, unknown>

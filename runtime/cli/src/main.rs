@@ -1,8 +1,8 @@
 //! The `hookyard` command.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod allocator;
 
 fn main() -> std::process::ExitCode {
+    allocator::keep_returning_memory();
     hookyard_cli::main()
 }

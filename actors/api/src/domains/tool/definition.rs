@@ -63,7 +63,7 @@ impl Tool {
     /// A tool that runs a Rust function. The schemas come from its types, and field comments become descriptions.
     ///
     /// ```
-    /// # use hookyard_sessions::prelude::*;
+    /// # use hookyard_api::domains::tool::Tool;
     /// #[derive(serde::Deserialize, schemars::JsonSchema)]
     /// struct Greeting { name: String }
     ///
