@@ -45,7 +45,7 @@ impl Context {
 }
 
 impl Domain<'_, RpcEditor> {
-    /// Offers a service until the plugin stops. It is in force when a [transform](Self::transform) would be.
+    /// Offers a service until the plugin stops. It is in force when a [transform](hookyard_kernel::domain::Domain::transform) would be.
     pub async fn register(&self, service: Service) -> Result<RegisteredService, Error> {
         let id = service.id.clone();
         let events = service.events.clone();

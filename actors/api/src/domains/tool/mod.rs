@@ -135,7 +135,7 @@ impl<'a> Tools<'a> {
         .await
     }
 
-    /// See [`Domain::transform`].
+    /// See [`Domain::transform`](hookyard_kernel::domain::Domain::transform).
     pub async fn transform(
         self,
         edit: impl Fn(&mut ToolEditor) -> Result<()> + Send + Sync + 'static,
@@ -143,12 +143,12 @@ impl<'a> Tools<'a> {
         self.domain().transform(edit).await
     }
 
-    /// See [`Domain::reload`].
+    /// See [`Domain::reload`](hookyard_kernel::domain::Domain::reload).
     pub async fn reload(self) -> Result<(), Error> {
         self.domain().reload().await
     }
 
-    /// See [`Domain::snapshot`].
+    /// See [`Domain::snapshot`](hookyard_kernel::domain::Domain::snapshot).
     pub async fn snapshot(self) -> Result<Arc<Toolset>, Error> {
         self.domain().snapshot().await
     }
