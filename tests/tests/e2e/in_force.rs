@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hookyard::plugin::{Control, State};
+use hookyard::plugin::{Control, State, Supervision};
 use hookyard::prelude::*;
 use serde_json::json;
 
@@ -260,4 +260,14 @@ async fn a_v1_plugins_copy_of_the_old_rules_does_not_outlast_a_new_denial() {
         shell(&runtime, "build").await.is_err_and(|error| error.kind() == ErrorKind::Rejected)
     });
     tokio::time::timeout(Duration::from_secs(30), denied).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_reload_returns_while_a_new_plugin_is_retried_without_a_pause() {
+    let tireless = Supervision { backoff: Duration::ZERO, max_crashes: usize::MAX, ..Default::default() };
+    let project = Project::new().await;
+    let runtime = project.runtime().supervision(tireless).start().await.unwrap();
+    project.plugin("newcomer", "throw new Error('no policy')");
+    tokio::time::timeout(Duration::from_secs(30), runtime.reload()).await.unwrap().unwrap();
+    assert!(runtime.readiness().await.is_err());
 }

@@ -99,7 +99,10 @@ impl Planner {
                 (None, _) => true,
             };
             let target = entry.run.as_ref().map(|run| run.target).or(entry.accepted).or(entry.wanted_target());
-            let is_settled = is_at_goal && (!is_changing || entry.is_stopped || change.blocker.is_some());
+            // A new plugin that has failed is tried again, perhaps without a pause, and nobody should wait for that.
+            let is_retried = entry.accepted.is_none() && entry.rejection.is_some();
+            let has_no_change_due = !is_changing || entry.is_stopped || change.blocker.is_some();
+            let is_settled = (is_at_goal || is_retried) && has_no_change_due;
             (id, Standing { state: state(entry, self.lifetime), target, stale, is_changing, is_settled })
         })
     }
